@@ -1,0 +1,1 @@
+"""Models behind one interface. Nothing else makes a model request."""

@@ -1,0 +1,66 @@
+"""The provider interface. A caller's own provider needs only `info` and `complete`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from agent_lsp.messages import Message, ToolCall, ToolSpec, Usage
+
+
+@dataclass(slots=True)
+class ModelInfo:
+    id: str  # provider/model
+    context_window: int = 128_000  # may be corrected once the provider knows better
+    small: bool = False  # too small for multi-step work, so it gets a profile to suit it
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Every call in `messages` has exactly one result, straight after its reply.
+
+    `messages` holds no system message, and a message has `thinking` and `replay` only if this model wrote it and
+    nothing before it has changed since. Several user messages may follow one another, or follow tool results.
+    """
+
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    session_id: str = ""  # a stable key for the provider's prompt cache
+    max_tokens: int | None = None
+    stop: Sequence[str] = ()  # a hint: a provider whose models reject stop sequences leaves them out
+
+
+@dataclass(slots=True)
+class Reply:
+    text: str = ""  # without tool calls or thinking
+    thinking: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    replay: dict[str, Any] | None = None
+    usage: Usage = field(default_factory=Usage)
+    finish: Literal["stop", "length", "refusal"] = "stop"
+
+
+class Listener(Protocol):
+    """Hears a reply as it forms."""
+
+    def text(self, piece: str) -> None: ...
+
+    def thinking(self, piece: str) -> None: ...
+
+    def discard(self) -> None:
+        """Take back the pieces so far: the request will be made again."""
+
+    def progress(self, step: str, percent: float | None = None) -> None: ...
+
+    def notice(self, text: str) -> None: ...
+
+    async def confirm(self, question: str) -> bool:
+        """Ask before something costly, such as a download."""
+
+
+class Provider(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        """Make one request, with retries. Raises ProviderError. Cancelling it closes the connection."""

@@ -1,0 +1,1 @@
+"""The language server: handlers, and the Editor port over LSP."""

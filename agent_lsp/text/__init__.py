@@ -1,0 +1,1 @@
+"""Pure functions on text. Nothing here touches a file, an editor or a model."""

@@ -1,0 +1,52 @@
+"""Bytes to text and back, such that a text which is not changed gives the same bytes."""
+
+import codecs
+from typing import NamedTuple
+
+BOM = "\ufeff"
+
+# Left to choose among all that it knows, the detector takes short source files for rare code pages.
+_USUAL_ENCODINGS = [
+    "cp1252",
+    "cp932",
+    "utf_16",
+    "utf_32",
+    "utf_16_le",
+    "gb18030",
+    "cp950",
+    "cp949",
+    "cp1251",
+    "latin_1",
+]
+
+
+class Decoded(NamedTuple):
+    text: str  # without a byte order mark
+    encoding: str = "utf-8"
+    bom: bool = False
+
+    def encode(self) -> bytes:
+        return (BOM * self.bom + self.text).encode(self.encoding)
+
+
+def decode(data: bytes, encoding: str | None = None) -> Decoded | None:
+    """None if the bytes are not text, or not text in the given encoding."""
+    try:
+        return _decode_as(data, encoding or "utf-8")
+    except UnicodeError:
+        if encoding:
+            return None
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_USUAL_ENCODINGS).best()
+    return decode(data, match.encoding) if match else None
+
+
+def _decode_as(data: bytes, encoding: str) -> Decoded:
+    name = codecs.lookup(encoding).name.removesuffix("-sig")
+    if name in ("utf-16", "utf-32"):  # these codecs would write the machine's byte order, not the file's
+        name += "-be" if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else "-le"
+    text = data.decode(name)
+    if "\0" in text:
+        raise UnicodeError("text has no NUL")
+    return Decoded(text.removeprefix(BOM), name, text.startswith(BOM))

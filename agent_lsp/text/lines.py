@@ -1,0 +1,42 @@
+"""Line ends. Inside the program there is only LF; a file's own ends are put back on the way out."""
+
+from agent_lsp.text.diff import diff_lines
+
+
+def to_lf(text: str) -> str:
+    """A lone CR ends a line only in a text with no LF. Elsewhere it is a character like any other."""
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def with_line_ends(text: str, original: str) -> str:
+    """Give an LF text the line ends of the one that it was made from. Where those are mixed, each line keeps its own."""
+    if "\r" not in original:
+        return text
+    breaks, crlf_breaks = original.count("\n"), original.count("\r\n")
+    if not breaks:
+        return text.replace("\n", "\r")
+    if crlf_breaks == breaks:
+        return text.replace("\n", "\r\n")
+    usual = "\r\n" if crlf_breaks * 2 > breaks else "\n"
+    ends = ["\r\n" if line.endswith("\r") else "\n" for line in original.split("\n")[:-1]] + [usual]
+    lines = text.split("\n")
+    new_ends: list[str] = []
+    done = 0
+    for hunk in diff_lines(to_lf(original).split("\n"), lines):
+        paired = min(hunk.end - hunk.start, len(hunk.lines))
+        new_ends += ends[done : hunk.start + paired] + [usual] * (len(hunk.lines) - paired)
+        done = hunk.end
+    new_ends += ends[done:]
+    new_ends[-1] = ""
+    return "".join(map(str.__add__, lines, new_ends))
+
+
+def same_text(one: str, other: str) -> bool:
+    """Equal but for what editors change by themselves: line ends and a final line break."""
+    return one == other or to_lf(one).removesuffix("\n") == to_lf(other).removesuffix("\n")
+
+
+def count_lines(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n")) if text else 0

@@ -1,0 +1,98 @@
+"""What a tool is, and what it is given to work with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from agent_lsp.errors import ToolError
+from agent_lsp.messages import ToolSpec
+from agent_lsp.settings import Settings
+from agent_lsp.tools.schema import compact_schema
+from agent_lsp.wire import explain
+from agent_lsp.workspace.changeset import Changeset
+
+# Reads run side by side, and the rest in order. `run` may do anything, so pending edits are applied and saved first.
+Access = Literal["read", "write", "run", "ask"]
+MAX_RESULT_CHARS = 50_000
+
+A = TypeVar("A")
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    content: str
+    summary: str  # one line for the user
+    data: dict[str, Any] | None = None
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Permission:
+    """A question that the user must answer before a call runs."""
+
+    question: str
+    subject: str
+    grants: tuple[str, ...] = ()  # what "always" remembers for this workspace; with none it is not offered
+    even_in_yolo: bool = False
+    on_yes: Callable[[], None] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    files: Changeset
+    settings: Settings
+    output: Callable[[str], None]  # live output for the user
+    ask: Callable[[str, list[str]], Awaitable[str | None]]
+
+
+class Tool(ABC, Generic[A]):
+    """A tool fails by raising ToolError, whose message goes to the model."""
+
+    name: str
+    access: Access
+
+    @property
+    @abstractmethod
+    def spec(self) -> ToolSpec: ...
+
+    @abstractmethod
+    def parse(self, arguments: dict[str, Any]) -> A: ...
+
+    def title(self, arguments: A) -> str:
+        return self.name
+
+    async def permission(self, arguments: A, context: ToolContext) -> Permission | None:
+        """What to ask first, or None if the settings and earlier grants already allow this call."""
+        return None
+
+    @abstractmethod
+    async def run(self, arguments: A, context: ToolContext) -> ToolResult: ...
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class TypedTool(Tool[M]):
+    """A tool whose parameters are a pydantic model."""
+
+    description: str
+    parameters: type[M]
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, compact_schema(self.parameters))
+
+    def parse(self, arguments: dict[str, Any]) -> M:
+        fields = self.parameters.model_fields
+        # Models write null for an optional parameter that they mean to leave out.
+        given = {k: v for k, v in arguments.items() if v is not None or (k in fields and fields[k].is_required())}
+        try:
+            return self.parameters.model_validate(given)
+        except ValidationError as error:
+            raise ToolError(f"{explain(error)}. {self.name} takes: {', '.join(fields)}.") from error

@@ -1,0 +1,56 @@
+"""Where the program keeps the user's own files, and the one way in which any file is written."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+APP = "agent-lsp"
+
+
+def config_folder() -> Path:
+    return platformdirs.user_config_path(APP, appauthor=False)
+
+
+def data_folder() -> Path:
+    return _private(platformdirs.user_data_path(APP, appauthor=False))
+
+
+def cache_folder() -> Path:
+    return _private(platformdirs.user_cache_path(APP, appauthor=False))
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file's bytes whole or not at all, keeping its mode, owner and links."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.exists() else None
+    if old and not os.access(path, os.W_OK):
+        raise PermissionError(13, "The file is read-only", str(path))
+    draft = path.with_name(f".agent-lsp-{os.urandom(6).hex()}.tmp")
+    try:
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old and old.st_nlink > 1:
+            # A rename would cut the other hard links off. The draft has shown that there is room.
+            draft.unlink()
+            path.write_bytes(data)
+            return
+        if old:
+            with suppress(OSError, AttributeError):  # only root may give a file away, and Windows cannot
+                os.chown(draft, old.st_uid, old.st_gid)
+            shutil.copystat(path, draft)
+            os.utime(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,96 @@
+"""The one place that decides what is inside the workspace, what is secret, and what runs by itself."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from agent_lsp.errors import ToolError
+from agent_lsp.user_files import config_folder
+
+_SECRET = re.compile(
+    r"""(^|/)(
+        (\.env(\..+)?|.+\.env)(?<!\.example)(?<!\.sample)(?<!\.template)(?<!\.dist) | \.envrc | \.dev\.vars
+      | id_(rsa|dsa|ecdsa|ed25519)[^/.]* | [^/]+\.(pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)
+      | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.vault-token | \.git/config
+      | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|xml|csv))? | (service[-_]?account|client_secret)[^/]*\.json
+      | (\.ssh|\.aws|\.gnupg|\.kube)/.+ | \.docker/config\.json | kubeconfig | \.agent-lsp/config\.toml
+    )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Files that git, an editor, a shell or this program obeys without anyone running them.
+_SELF_RUNNING = re.compile(
+    r"""(^|/)(
+        \.(git|hg|agent-lsp|vscode|idea|helix|zed|husky|githooks|devcontainer|claude|cursor)(/.*)?
+      | \.(nvim\.lua|nvimrc|exrc|lazy\.lua|neoconf\.json|l?vimrc|dir-locals(-2)?\.el|envrc|mcp\.json|gitconfig)
+      | \.(bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|pre-commit-config\.yaml)
+      | \.?mise(\.local)?\.toml | \.?lefthook\.ya?ml | [^/]+\.code-workspace
+    )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def is_secret(path: Path | str) -> bool:
+    """By name alone. A caller that follows links checks both the link and its target."""
+    return bool(_SECRET.search(str(path).replace(os.sep, "/")))
+
+
+class Guard:
+    """Turns the names that a model uses into real paths, with links resolved, and back."""
+
+    def __init__(self, folders: Sequence[Path], is_open: Callable[[Path], bool]) -> None:
+        self._is_open = is_open
+        self.readable: list[Path] = []
+        self.attached: set[Path] = set()
+        self.set_folders(folders)
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        real = [folder.resolve() for folder in folders]
+        home = Path.home().resolve()
+        self.root = real[0] if real else home  # relative paths start here
+        # The home folder and those above it are no project: all of the user's life would be in reach.
+        self.folders = [folder for folder in real if not home.is_relative_to(folder) and folder != folder.parent]
+
+    def contains(self, path: Path) -> bool:
+        return any(_is_under(path, folder) for folder in self.folders)
+
+    def resolve(self, name: str, writing: bool = False) -> Path:
+        if ":" in name and not (unsaved := Path(name)).is_absolute() and self._is_open(unsaved):
+            return unsaved  # a buffer with no file, such as untitled:Untitled-1
+        try:
+            path = Path(os.path.realpath(self.spelled(name)))
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ToolError(f"{name!r} is not a usable path: {error}.") from error
+        if self.contains(path) or path in self.attached or (not self.folders and self._is_open(path)):
+            return path
+        if any(_is_under(path, folder) for folder in self.readable):
+            if writing:
+                raise ToolError(f"{name} is outside the workspace, and may only be read.")
+            return path
+        if not self.folders:
+            raise ToolError(f"No project folder is open, so {name} is in reach only if the user opens or attaches it.")
+        raise ToolError(f"{name} is outside the workspace. Use a path relative to the project's folder.")
+
+    def spelled(self, name: str) -> Path:
+        """The path as it was written, before any link is followed."""
+        return self.root / (Path(name).expanduser() if name.startswith("~/") else name)
+
+    def name(self, path: Path) -> str:
+        inside = _is_under(path, self.root)
+        return (str(path)[len(str(self.root)) :].lstrip(os.sep) or "." if inside else str(path)).replace(os.sep, "/")
+
+    def is_secret(self, path: Path, name: str = "") -> bool:
+        """`name` is how the file was asked for, which differs from `path` through a link."""
+        return (
+            is_secret(self.name(path)) or is_secret(name) or (_is_under(path, config_folder()) and path.suffix != ".md")
+        )
+
+    def runs_by_itself(self, path: Path, name: str = "") -> bool:
+        names = (self.name(path), name.replace(os.sep, "/"))
+        return any(map(_SELF_RUNNING.search, names)) or _is_under(path, config_folder())
+
+
+def _is_under(path: Path, folder: Path) -> bool:
+    # Several times quicker than Path.is_relative_to, and every tool call comes this way.
+    inner, outer = os.path.normcase(path), os.path.normcase(folder)
+    return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
