@@ -6,7 +6,7 @@ from typing import NamedTuple
 BOM = "\ufeff"
 
 # Left to choose among all that it knows, the detector takes short source files for rare code pages.
-_USUAL_ENCODINGS = [
+_LIKELY = [
     "cp1252",
     "cp932",
     "utf_16",
@@ -38,7 +38,7 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded | None:
             return None
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_USUAL_ENCODINGS).best()
+    match = from_bytes(data, cp_isolation=_LIKELY).best()
     return decode(data, match.encoding) if match else None
 
 

@@ -11,7 +11,7 @@ def to_lf(text: str) -> str:
 
 
 def with_line_ends(text: str, original: str) -> str:
-    """Give an LF text the line ends of the one that it was made from. Where those are mixed, each line keeps its own."""
+    """Give an LF text the line ends of the one that it was made from. If those are mixed, each line keeps its own."""
     if "\r" not in original:
         return text
     breaks, crlf_breaks = original.count("\n"), original.count("\r\n")
