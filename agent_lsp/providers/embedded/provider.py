@@ -1,0 +1,136 @@
+"""The provider of `local/NAME`. One engine runs at a time, from the first request until it has been idle."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agent_lsp.errors import ProviderError
+from agent_lsp.providers.base import Listener, ModelInfo, Provider, Reply, Request
+from agent_lsp.providers.embedded.engine import Engine, obtain, start_engine
+from agent_lsp.providers.embedded.sources import CHOOSE_ANOTHER, DEFAULTS, Source, find_ready, sources_of, weights_size
+from agent_lsp.settings import ProviderSettings
+
+Connect = Callable[[ModelInfo, str, str, dict[str, Any]], Provider]
+
+IDLE_SECONDS = 600.0
+_SMALL_BELOW = 4_000_000_000  # bytes of weights: about seven billion parameters at four bits
+_SMALL_WINDOW, _LARGE_WINDOW = 8192, 32_768
+_SMALL_REPLY = 1024  # tokens: a small model may go round in circles until it is stopped
+
+
+class Embedded:
+    def __init__(self, connect: Connect) -> None:
+        self._connect = connect
+        self._turn = asyncio.Lock()  # the engine answers one request at a time
+        self._engine: Engine | None = None
+        self._serving: tuple[str, int | None] | None = None
+        self._idle: asyncio.TimerHandle | None = None
+        self._announced: set[str] = set()
+
+    def provider(self, name: str, settings: ProviderSettings) -> Provider:
+        info = ModelInfo(f"local/{name}")
+        sources = sources_of(name)
+        try:
+            ready = find_ready(sources)
+            size = weights_size(ready[1]) if ready else sources[0].expected_size()
+        except (OSError, ProviderError):  # the first request says what is wrong
+            size = 0
+        _fit(info, size, settings)
+        return _LocalModel(self, name, settings, info)
+
+    async def aclose(self) -> None:
+        self._serving = None
+        if self._engine:
+            await self._engine.child.stop()
+
+    async def complete(self, model: "_LocalModel", request: Request, listener: Listener) -> Reply:
+        if self._turn.locked():
+            listener.progress("Waiting for the embedded model")
+        async with self._turn:
+            if self._idle:
+                self._idle.cancel()
+            try:
+                engine = await self._engine_for(model, listener)
+                if reply := await self._ask(engine, model, request, listener):
+                    return reply
+                listener.discard()
+                engine = await self._engine_for(model, listener)
+                if reply := await self._ask(engine, model, request, listener):
+                    return reply
+                raise engine.child.failure()
+            except OSError as error:
+                raise ProviderError(
+                    f"{model.info.id} cannot start ({error}): mend that, or {CHOOSE_ANOTHER}."
+                ) from error
+            finally:
+                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
+
+    def _rest(self) -> None:
+        self._serving = None
+        if self._engine:
+            self._engine.child.kill()
+
+    async def _engine_for(self, model: "_LocalModel", listener: Listener) -> Engine:
+        source, gguf = await obtain(model.name, listener)
+        _fit(model.info, weights_size(gguf), model.settings)
+        if source.title not in self._announced:
+            self._announced.add(source.title)
+            listener.notice(_announcement(model, source))
+        wanted = (str(gguf), model.info.context_window)
+        if not self._engine or self._engine.child.ended.done() or self._serving != wanted:
+            await self.aclose()
+            self._engine = await start_engine(source, gguf, model.info.context_window, listener)
+            self._serving = wanted
+        model.info.context_window = self._engine.window
+        return self._engine
+
+    async def _ask(self, engine: Engine, model: "_LocalModel", request: Request, listener: Listener) -> Reply | None:
+        """None if the engine ended first."""
+        from agent_lsp.providers.textual import adapt
+
+        extra_body: dict[str, Any] = {"return_progress": True}
+        limit = model.settings.max_output_tokens
+        if model.info.small:
+            extra_body["temperature"] = 0
+            limit = limit or _SMALL_REPLY
+        provider = adapt(
+            self._connect(model.info, engine.base_url, engine.key, extra_body),
+            model.settings.tool_format or ("native" if engine.has_tools else "xml"),
+        )
+        answer = asyncio.create_task(
+            provider.complete(replace(request, max_tokens=request.max_tokens or limit), listener)
+        )
+        try:
+            await asyncio.wait([answer, engine.child.ended], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            answer.cancel()
+            await asyncio.wait([answer])
+        if answer.cancelled() or (answer.exception() and engine.child.ended.done()):
+            return None
+        return answer.result()
+
+
+@dataclass(frozen=True, slots=True)
+class _LocalModel:
+    owner: Embedded
+    name: str
+    settings: ProviderSettings
+    info: ModelInfo
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        return await self.owner.complete(self, request, listener)
+
+
+def _fit(info: ModelInfo, size: int, settings: ProviderSettings) -> None:
+    info.small = size < _SMALL_BELOW
+    info.context_window = settings.context_window or (_SMALL_WINDOW if info.small else _LARGE_WINDOW)
+
+
+def _announcement(model: _LocalModel, source: Source) -> str:
+    text = f"Using {source.title} on this machine"
+    if model.name == "default" and source.title != DEFAULTS[0]:
+        text += f", as Hugging Face did not give out {DEFAULTS[0]}"
+    if model.info.small:
+        text += f". A model this small suits documenting and explaining. For multi-step work, {CHOOSE_ANOTHER}"
+    return f"{text}."

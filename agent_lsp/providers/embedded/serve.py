@@ -1,0 +1,92 @@
+"""The child process that runs a model, as a llama.cpp server on a loopback port."""
+
+import os
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from agent_lsp.errors import ProviderError
+from agent_lsp.providers.embedded.machine import load_engine
+from agent_lsp.providers.embedded.parent import Advance, Parent, run
+from agent_lsp.providers.embedded.sources import CHOOSE_ANOTHER
+
+_TEMPLATE_KEY = b"\x17\0\0\0\0\0\0\0tokenizer.chat_template\x08\0\0\0"  # its length, its name, the type "string"
+_HEADER_LIMIT = 32 << 20
+
+
+def serve(parent: Parent) -> None:
+    job = parent.receive()
+    gguf = Path(job["gguf"])
+    load_engine()
+    import xllamacpp  # type: ignore[import-untyped]
+
+    template = _chat_template(gguf)
+    _read_through(gguf, parent.meter(f"Loading {job['title']}", gguf.stat().st_size))
+    params = _configure(xllamacpp.CommonParams(), gguf, job["key"], job["window"])
+    if b"<|im_start|>" in template and b"tools" not in template:
+        # Such a template drops the tools without a word. Ours has the same turns, and carries them.
+        params.chat_template = resources.files(__package__).joinpath("chatml.jinja").read_text(encoding="utf-8")
+    try:
+        server = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise ProviderError(
+            f"{gguf} did not load, as it is damaged, too large for the memory or of an unknown architecture: "
+            f"delete it and fetch it again, or {CHOOSE_ANOTHER}."
+        ) from error
+
+    address = server.listening_address
+    facts = httpx.get(f"{address}/props", headers={"Authorization": f"Bearer {job['key']}"}, trust_env=False).json()
+    parent.send(
+        result={
+            "address": address,
+            "window": facts["default_generation_settings"]["n_ctx"],
+            "has_tools": facts["chat_template_caps"]["supports_tools"],
+        }
+    )
+    parent.receive()  # nothing more is sent: this waits for the end
+
+
+def _configure(params: Any, gguf: Path, key: str, window: int) -> Any:
+    params.model.path = str(gguf)
+    params.verbosity = 1  # errors only
+
+    # Unless told otherwise it serves any local program and any web page.
+    params.hostnames = ["127.0.0.1"]
+    params.api_keys = [key]
+    params.cors_origins = ""
+    params.ui = params.endpoint_slots = False
+
+    # Memory: the weights, one context, and a few earlier prompts so that an action does not cost a chat its cache.
+    params.n_ctx = window
+    params.n_parallel = 1
+    params.cache_ram_mib = 512
+
+    params.n_batch = params.n_ubatch = 128  # progress is reported, and a cancel heard, between batches
+    params.warmup = False
+    if hasattr(os, "sched_getaffinity") and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 1):
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = allowed  # it counts the whole machine's
+    return params
+
+
+def _chat_template(gguf: Path) -> bytes:
+    """Found by its key, because gguf's reader takes seconds over the vocabulary ahead of it."""
+    with gguf.open("rb") as file:
+        header = file.read(_HEADER_LIMIT)
+    if not header.startswith(b"GGUF"):
+        raise ProviderError(f"{gguf} is not a GGUF model: name a .gguf file, or the folder of a safetensors model.")
+    value = header.partition(_TEMPLATE_KEY)[2]
+    return value[8 : 8 + int.from_bytes(value[:8], "little")]
+
+
+def _read_through(gguf: Path, advance: Advance) -> None:
+    """The disk is the slow part of loading. The engine reports no progress, and then finds the file in memory."""
+    chunk = bytearray(1 << 20)
+    with gguf.open("rb", buffering=0) as file:
+        while file.readinto(chunk):
+            advance(file.tell())
+
+
+if __name__ == "__main__":
+    run(serve)

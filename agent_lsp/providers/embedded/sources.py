@@ -1,0 +1,116 @@
+"""What the NAME of `local/NAME` stands for, and where its GGUF file is kept. Nothing here uses the network."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_lsp.errors import ProviderError
+from agent_lsp.user_files import cache_folder
+
+DEFAULTS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+CHOOSE_ANOTHER = "set `model` (or --model) to another, such as ollama/qwen3-coder or a hosted provider/model"
+
+_REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<choice>.+))?")
+_BILLIONS = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)b(?![a-z])", re.IGNORECASE)
+_SHARD = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+_BYTES_PER_BILLION = 600_000_000  # at four bits a weight
+CONVERTED_SHARE = 0.54  # 8.5 bits for each 16
+
+
+@dataclass(frozen=True, slots=True)
+class HubSource:
+    repository: str
+    choice: str | None = None  # a file's name or a quantisation
+
+    @property
+    def title(self) -> str:
+        return f"{self.repository}:{self.choice}" if self.choice else self.repository
+
+    @property
+    def folder(self) -> Path:
+        return _cache_entry(self.title, self.title.lower())
+
+    def gguf(self) -> Path | None:
+        return _cached(self.folder)
+
+    def expected_size(self) -> int:
+        return int(max(map(float, _BILLIONS.findall(self.title)), default=0) * _BYTES_PER_BILLION)
+
+
+@dataclass(frozen=True, slots=True)
+class DiskSource:
+    path: Path
+
+    @property
+    def title(self) -> str:
+        return self.path.name
+
+    @property
+    def folder(self) -> Path:
+        """A change to the weights, or to the files that describe them, calls for a new conversion."""
+        files = sorted(file for kind in ("safetensors", "json", "jinja") for file in self.path.glob(f"*.{kind}"))
+        stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return _cache_entry(self.title, repr(stamps))
+
+    def gguf(self) -> Path | None:
+        if self.path.is_file():
+            return self.path
+        if files := [file.name for file in self.path.glob("*.gguf")]:
+            return self.path / choose_gguf(files, None, str(self.path))[0]
+        return _cached(self.folder)
+
+    def expected_size(self) -> int:
+        return int(sum(file.stat().st_size for file in self.path.glob("*.safetensors")) * CONVERTED_SHARE)
+
+
+Source = HubSource | DiskSource
+
+
+def sources_of(name: str) -> list[Source]:
+    """The sources to try, best first."""
+    if name == "default":
+        return [HubSource(repository) for repository in DEFAULTS]
+    # A path has to look like one, so that a folder in the workspace cannot stand in for a repository.
+    if (match := _REPOSITORY.fullmatch(name)) and (match["choice"] or not name.lower().endswith(".gguf")):
+        return [HubSource(match["repository"], match["choice"])]
+    try:
+        return [DiskSource(Path(name).expanduser().absolute())]
+    except RuntimeError as error:
+        raise ProviderError(f"The home folder in local/{name} is unknown: write the whole path.") from error
+
+
+def find_ready(sources: list[Source]) -> tuple[Source, Path] | None:
+    return next(((source, file) for source in sources if (file := source.gguf())), None)
+
+
+def weights_size(gguf: Path) -> int:
+    model = _SHARD.sub("", gguf.name)
+    shards = gguf.parent.iterdir() if model != gguf.name else [gguf]
+    return sum(file.stat().st_size for file in shards if _SHARD.sub("", file.name) == model)
+
+
+def choose_gguf(files: list[str], choice: str | None, where: str) -> list[str]:
+    """One model's file, or its shards in order."""
+    models: dict[str, list[str]] = {}
+    for file in sorted(files):
+        if "mmproj" not in file.lower():  # an image encoder, no model in itself
+            models.setdefault(_SHARD.sub("", file), []).append(file)
+    for wanted in [choice] if choice else ["Q4_K_M", "Q4_0", "Q8_0"]:
+        pattern = re.compile(rf"(^|[-_./]){re.escape(wanted)}(-\d+-of-\d+)?(\.gguf)?$", re.IGNORECASE)
+        if matches := [shards for shards in models.values() if pattern.search(shards[0])]:
+            return min(matches, key=lambda shards: (len(shards), len(shards[0])))
+    if len(models) == 1 and not choice:
+        return models.popitem()[1]
+    offered = ", ".join(shards[0] for shards in list(models.values())[:12]) or "none"
+    problem = f"has no GGUF file for {choice}" if choice else "has no one GGUF file to prefer"
+    raise ProviderError(f"{where} {problem}: name one of its models ({offered}).")
+
+
+def _cached(folder: Path) -> Path | None:
+    return min(folder.glob("*.gguf"), default=None)
+
+
+def _cache_entry(title: str, identity: str) -> Path:
+    readable = re.sub(r"\W+", "-", title.lower())[-60:]
+    return cache_folder() / "models" / f"{readable}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
