@@ -41,7 +41,8 @@ class Guard:
     def __init__(self, folders: Sequence[Path], is_open: Callable[[Path], bool]) -> None:
         self._is_open = is_open
         self.readable: list[Path] = []
-        self.attached: set[Path] = set()
+        self.attached: set[Path] = set()  # files outside the folders that the user has put in reach
+        self.released: set[Path] = set()  # secret files that the user has let the model see
         self.set_folders(folders)
 
     def set_folders(self, folders: Sequence[Path]) -> None:
@@ -81,9 +82,7 @@ class Guard:
 
     def is_secret(self, path: Path, name: str = "") -> bool:
         """`name` is how the file was asked for, which differs from `path` through a link."""
-        return (
-            is_secret(self.name(path)) or is_secret(name) or (_is_under(path, config_folder()) and path.suffix != ".md")
-        )
+        return is_secret(self.name(path)) or is_secret(name) or path == config_folder() / "config.toml"
 
     def runs_by_itself(self, path: Path, name: str = "") -> bool:
         names = (self.name(path), name.replace(os.sep, "/"))

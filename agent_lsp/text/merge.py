@@ -1,0 +1,54 @@
+"""The three-way merge. Where both sides changed the same lines, the current text wins."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines
+
+
+class Placed(NamedTuple):
+    hunk: Hunk  # at its lines in the current text
+    state: Literal["free", "present", "conflict"]
+
+
+class Merged(NamedTuple):
+    text: str
+    conflicted: bool = False
+
+
+def place(hunks: Iterable[Hunk], base: list[str], current: list[str]) -> list[Placed]:
+    """Carry hunks that were made for `base`, in order, over to `current`."""
+    others = diff_lines(base, current)
+    placed = []
+    passed = shift = 0
+    for hunk in hunks:
+        while passed < len(others) and others[passed].end <= hunk.start and others[passed] != hunk:
+            shift += others[passed].growth
+            passed += 1
+        last = passed
+        while last < len(others) and others[last].start < hunk.end:
+            last += 1
+        if passed < len(others) and others[passed] == hunk:
+            placed.append(Placed(Hunk(hunk.start + shift, hunk.start + shift + len(hunk.lines), hunk.lines), "present"))
+        elif clashes := others[passed:last]:
+            start = min(hunk.start, clashes[0].start) + shift
+            end = max(hunk.end, clashes[-1].end) + shift + sum(other.growth for other in clashes)
+            placed.append(Placed(Hunk(start, end, hunk.lines), "conflict"))
+        else:
+            placed.append(Placed(hunk.moved(shift), "free"))
+    return placed
+
+
+def apply_placed(current: list[str], placed: Iterable[Placed]) -> str:
+    return "\n".join(apply_hunks(current, (hunk for hunk, state in placed if state == "free")))
+
+
+def merge(base: str, current: str, wanted: str) -> Merged:
+    """Make the change from `base` to `wanted` in `current`."""
+    if current in (base, wanted):
+        return Merged(wanted)
+    if wanted == base:
+        return Merged(current)
+    base_lines, current_lines = base.split("\n"), current.split("\n")
+    placed = place(diff_lines(base_lines, wanted.split("\n")), base_lines, current_lines)
+    return Merged(apply_placed(current_lines, placed), any(state == "conflict" for _, state in placed))

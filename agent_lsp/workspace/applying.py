@@ -1,0 +1,161 @@
+"""Gets changes into the editor: merge with each file as it is now, send, and try again if it changed meanwhile."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agent_lsp.editor import Editor, FileEdit, Outcome
+from agent_lsp.errors import ToolError
+from agent_lsp.text.diff import Hunk
+from agent_lsp.text.encoding import BOM
+from agent_lsp.text.lines import same_text, to_lf, with_line_ends
+from agent_lsp.text.merge import apply_placed, place
+from agent_lsp.wire import Wire
+from agent_lsp.workspace.offload import offload
+from agent_lsp.workspace.view import Snapshot, Workspace
+
+_ATTEMPTS = 8
+_ORDER = {"delete": 0, "edit": 1, "rename": 2, "create": 3}  # a path is vacated before it is used again
+
+
+class Applied(Wire):
+    """A change that was made, with all that it takes to undo it."""
+
+    origin: Path | None
+    path: Path | None
+    before: str
+    after: str
+    deleted_data: str | None = None  # the deleted file's bytes, in base64
+    deleted_mode: int | None = None
+
+
+@dataclass(slots=True)
+class Intent:
+    """What to do to one file, and afterwards what came of it."""
+
+    origin: Path | None
+    path: Path | None
+    base: str
+    hunks: list[Hunk]  # on `base`; for a new file they give its whole text
+    crlf: bool = False
+    done: list[Applied] = field(default_factory=list)
+    landed: list[Hunk] = field(default_factory=list)  # the hunks that the file now has
+    conflict: str | None = None
+    refusal: str | None = None
+
+
+@dataclass(slots=True)
+class _Step:
+    intent: Intent
+    edit: FileEdit
+    record: Applied
+    found: Snapshot | None
+    hunks: list[Hunk] = field(default_factory=list)
+
+
+async def apply_intents(workspace: Workspace, editor: Editor, intents: Sequence[Intent], preview: bool = False) -> None:
+    async with workspace.applying:
+        waiting = list(intents)
+        for _ in range(_ATTEMPTS):
+            vacated = {intent.origin for intent in waiting if intent.origin != intent.path}
+            steps = [step for intent in waiting for step in await _plan(workspace, intent, vacated)]
+            steps.sort(key=lambda step: _ORDER[step.edit.kind])
+            outcomes = await editor.apply([step.edit for step in steps], preview) if steps else []
+            for step, outcome in zip(steps, outcomes, strict=True):
+                _record(workspace, step, outcome, preview)
+            stale = (step.intent for step, outcome in zip(steps, outcomes, strict=True) if outcome.state == "stale")
+            if not (waiting := list({id(intent): intent for intent in stale}.values())):
+                break
+        for intent in waiting:
+            intent.conflict = "the file kept changing while the edit was sent"
+    workspace.index.invalidate()
+
+
+async def _plan(workspace: Workspace, intent: Intent, vacated: set[Path | None]) -> list[_Step]:
+    origin, path = intent.origin, intent.path
+    try:
+        taken = path and path != origin and path not in vacated and await workspace.read(path)
+        found = await workspace.read(origin) if origin else None
+    except ToolError as error:
+        intent.refusal = error.message
+        return []
+    if taken:
+        intent.conflict = "a file of that name exists by now"
+    elif origin is None:
+        return [_creation(workspace, intent)]
+    elif found is None:
+        intent.conflict = "the file is gone" if path else None
+    elif path:
+        return await offload(len(found.text), _edits, intent, origin, found)
+    elif not same_text(found.text, intent.base):
+        intent.conflict = "the file has changed, so it was not deleted"
+    else:
+        record = Applied(origin=origin, path=None, before=found.text, after="")
+        if found.data is not None:
+            record.deleted_data = base64.b64encode(found.data).decode()
+            record.deleted_mode = origin.stat().st_mode & 0o777
+        return [_Step(intent, FileEdit("delete", origin, found.held, "", found.version), record, found, intent.hunks)]
+    return []
+
+
+def _creation(workspace: Workspace, intent: Intent) -> _Step:
+    assert intent.path
+    text = apply_placed([""], place(intent.hunks, [""], [""]))
+    edit = FileEdit("create", intent.path, "", text.replace("\n", "\r\n") if intent.crlf else text)
+    if left_open := workspace.buffers.get(intent.path):  # its file was deleted under it
+        edit = replace(edit, before=left_open.text, version=left_open.version)
+    return _Step(intent, edit, Applied(origin=None, path=intent.path, before="", after=text), None, intent.hunks)
+
+
+def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
+    lines = found.text.split("\n")
+    placed = place(intent.hunks, lines if intent.base == found.text else intent.base.split("\n"), lines)
+    if clashes := [hunk for hunk, state in placed if state == "conflict"]:
+        intent.conflict = f"line {clashes[0].start + 1} was changed meanwhile, and that text was kept"
+    fitting = [hunk for hunk, (_, state) in zip(intent.hunks, placed, strict=True) if state != "conflict"]
+    text = apply_placed(lines, placed)
+    exact = BOM * found.held.startswith(BOM) + with_line_ends(text, found.held)
+    edit = FileEdit("edit", origin, found.held, exact, found.version, found.encoding, found.bom)
+    steps = []
+    if text == found.text:
+        intent.landed += fitting
+    elif found.misread or found.binary:
+        intent.refusal = "the file is not text that the editor has read correctly"
+        return []
+    else:
+        steps.append(
+            _Step(intent, edit, Applied(origin=origin, path=origin, before=found.text, after=text), found, fitting)
+        )
+    if intent.path != origin:
+        differs = (found.unsaved or bool(steps)) and not found.misread
+        move = replace(edit, kind="rename", new_path=intent.path, before="", after=exact if differs else "")
+        steps.append(_Step(intent, move, Applied(origin=origin, path=intent.path, before="", after=""), found))
+    return steps
+
+
+def _record(workspace: Workspace, step: _Step, outcome: Outcome, preview: bool) -> None:
+    intent, edit, found = step.intent, step.edit, step.found
+    if outcome.state == "stale":
+        return
+    if edit.kind != "rename":
+        intent.hunks = []
+    if outcome.state == "refused":
+        intent.refusal = outcome.reason or "the editor did not apply it"
+        return
+    buffers = workspace.buffers
+    if preview and edit.kind == "edit" and (now := buffers.get(edit.path)):
+        # The user may have ticked only some of the edits, and the editor does not say which.
+        step.record.after = to_lf(now.text)
+        placed = place(step.hunks, intent.base.split("\n"), step.record.after.split("\n"))
+        step.hunks = [hunk for hunk, (_, state) in zip(step.hunks, placed, strict=True) if state != "free"]
+    intent.done.append(step.record)
+    intent.landed += step.hunks
+    intent.origin = step.record.path
+    if edit.kind in ("edit", "create") and (buffer := buffers.get(edit.path)):
+        if not (found and found.users_unsaved):
+            buffers.agent_texts[edit.path] = step.record.after
+        if found and not found.unsaved and not same_text(found.held, found.text):
+            buffer.synced = found.data  # a stale buffer got the disk's text with the edit, so saving it loses nothing
+        elif not found and edit.version is not None:
+            buffer.synced = b""

@@ -1,0 +1,104 @@
+"""The editor's open buffers, and how each stands to its file."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_lsp.errors import ToolError
+from agent_lsp.workspace.disk import read_bytes
+from agent_lsp.workspace.uris import path_of
+
+
+@dataclass(slots=True)
+class Buffer:
+    uri: str  # as the editor spells it
+    text: str
+    version: int | None  # None: the editor was sent this text for a closed file, and has said nothing since
+    synced: bytes | None  # the file as it was when the buffer was last known to be based on it
+    language_id: str | None = None
+    unconfirmed: str | None = None  # what the editor says it applied, until it reports a change
+
+
+class Buffers:
+    def __init__(self) -> None:
+        self.by_path: dict[Path, Buffer] = {}
+        self.agent_texts: dict[Path, str] = {}  # a buffer with this text has no unsaved text but the agent's
+        self.watchers: set[Callable[[Path], None]] = set()
+        self._paths: dict[str, Path] = {}
+
+    def get(self, path: Path) -> Buffer | None:
+        return self.by_path.get(path)
+
+    def is_open(self, path: Path) -> bool:
+        return (buffer := self.get(path)) is not None and buffer.version is not None
+
+    def path(self, uri: str) -> Path:
+        return self._paths.get(uri) or path_of(uri)
+
+    def open(self, uri: str, text: str, version: int, language_id: str | None = None) -> None:
+        path = self._paths[uri] = path_of(uri)
+        self.by_path[path] = Buffer(uri, text, version, _on_disk(path), language_id)
+        self._tell(path)
+
+    def change(self, uri: str, text: str, version: int) -> None:
+        path = self.path(uri)
+        if not (buffer := self.get(path)):
+            return self.open(uri, text, version)
+        # The URI too: one file can be open twice, through a link, and the buffer last typed in counts.
+        buffer.uri, buffer.text, buffer.version, buffer.unconfirmed = uri, text, version, None
+        return self._tell(path)
+
+    def saved(self, uri: str) -> None:
+        path = self.path(uri)
+        if buffer := self.get(path):
+            buffer.synced, buffer.unconfirmed = _on_disk(path), None
+            self._tell(path)
+
+    def close(self, uri: str) -> None:
+        path = self.path(uri)
+        self._paths.pop(uri, None)
+        if (buffer := self.get(path)) and (buffer.uri == uri or path not in self._paths.values()):
+            del self.by_path[path]
+            self.agent_texts.pop(path, None)
+            self._tell(path)
+
+    def sent(self, path: Path, uri: str, text: str) -> None:
+        """Note a text that the editor claims to have, but has not reported."""
+        if (buffer := self.get(path)) and buffer.version is not None:
+            buffer.unconfirmed = text
+        else:
+            self.by_path[path] = Buffer(uri, text, None, _on_disk(path))
+
+    def forget_unreported(self, path: Path) -> Buffer | None:
+        return None if self.is_open(path) else self.by_path.pop(path, None)
+
+    async def until(self, condition: Callable[[], object], seconds: float | None) -> bool:
+        """Wait for something that a report from the editor may make true."""
+        news = asyncio.Event()
+
+        def wake(_: Path) -> None:
+            news.set()
+
+        self.watchers.add(wake)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not condition():
+                        await news.wait()
+                        news.clear()
+        finally:
+            self.watchers.discard(wake)
+        return bool(condition())
+
+    def _tell(self, path: Path) -> None:
+        for watcher in list(self.watchers):
+            watcher(path)
+
+
+def _on_disk(path: Path) -> bytes | None:
+    try:
+        return read_bytes(path)
+    except ToolError:
+        return None  # whoever reads the file is told why

@@ -1,0 +1,127 @@
+"""What each file holds now: the editor's buffer, unless that is clean and the disk has moved on."""
+
+import asyncio
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_lsp.text.encoding import BOM, Decoded, decode
+from agent_lsp.text.lines import same_text, to_lf
+from agent_lsp.text.positions import Ruler
+from agent_lsp.workspace.buffers import Buffer, Buffers
+from agent_lsp.workspace.disk import read_bytes, size_of
+from agent_lsp.workspace.guard import Guard
+from agent_lsp.workspace.index import Index
+from agent_lsp.workspace.offload import offload
+from agent_lsp.workspace.tree import Tree
+from agent_lsp.workspace.uris import spelled_path
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    text: str  # with LF line ends
+    held: str  # exactly what an edit would be applied to, which a stale buffer makes differ from `text`
+    version: int | None = None
+    encoding: str = "utf-8"
+    bom: bool = False
+    data: bytes | None = None  # the file on disk
+    binary: bool = False  # `text` then only describes the file, which can still be moved or deleted
+    misread: bool = False  # the editor decoded the file wrongly, so saving the buffer would damage it
+    unsaved: bool = False
+    users_unsaved: bool = False  # some of the unsaved text is not the agent's
+    diverged: bool = False  # the disk has changed as well, so saving would overwrite newer text
+
+
+class Workspace:
+    def __init__(self, folders: Sequence[Path], ruler: Ruler | None = None) -> None:
+        self.buffers = Buffers()
+        self.guard = Guard(folders, self.buffers.is_open)
+        self.tree, self.index = Tree(self.guard), Index(self.guard)
+        self.ruler = ruler or Ruler()
+        self.encodings: dict[Path, str] = {}  # those that a model has named, over the ones detected
+        self.applying = asyncio.Lock()  # so that each run merges with what the one before it applied
+        self.set_folders(folders)
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        self.guard.set_folders(folders)
+        self.index.invalidate()
+        self.folders = list(folders)  # as the editor spells them, links and all
+        self._linked = [(folder.resolve(), folder) for folder in folders if folder.resolve() != folder]
+
+    def uri(self, path: Path) -> str:
+        """In the editor's own spelling, or it would open the file a second time."""
+        if buffer := self.buffers.get(path):
+            return buffer.uri
+        for real, spelled in self._linked:
+            if path.is_relative_to(real):
+                return (spelled / path.relative_to(real)).as_uri()
+        return path.as_uri() if path.is_absolute() else str(path)
+
+    def attach(self, uri: str) -> Path:
+        """Put a file that the user chose in reach, wherever it is. A link in the project is no such choice."""
+        path, spelled = self.buffers.path(uri), spelled_path(uri)
+        if self.guard.contains(path):
+            return path
+        if not any(spelled.is_relative_to(folder) for folder in self.folders if self.guard.contains(folder.resolve())):
+            self.guard.attached.add(path)
+        return self.guard.resolve(str(spelled)) if path.is_absolute() else path
+
+    async def read(self, path: Path) -> Snapshot | None:
+        """None if there is no such file."""
+        buffer = self.buffers.get(path)
+        size = max(size_of(path) or 0, len(buffer.text) if buffer else 0)
+        return self._settle(path, buffer, await offload(size, self._look, path, buffer and replace(buffer)))
+
+    def read_now(self, path: Path) -> Snapshot | None:
+        buffer = self.buffers.get(path)
+        return self._settle(path, buffer, self._look(path, buffer))
+
+    def _settle(self, path: Path, buffer: Buffer | None, found: Snapshot | None) -> Snapshot | None:
+        if buffer and buffer.version is None and not (found and found.unsaved):
+            self.buffers.forget_unreported(path)
+        elif buffer and found and not found.unsaved and same_text(found.text, buffer.text):
+            buffer.synced = found.data  # the editor has reloaded, or has saved without a word
+        return found
+
+    def _look(self, path: Path, buffer: Buffer | None) -> Snapshot | None:
+        data = read_bytes(path)
+        disk = None if data is None else decode(data, self.encodings.get(path))
+        if buffer is None or (buffer.version is None and data != buffer.synced):
+            return _of_file(data, disk)
+        held = buffer.text.removeprefix(BOM)
+        text = held if buffer.unconfirmed is None else buffer.unconfirmed
+        unsaved = not (disk and same_text(disk.text, text))
+        moved_on = unsaved and data != buffer.synced
+        if (
+            moved_on
+            and (synced := buffer.synced is not None and decode(buffer.synced))
+            and same_text(synced.text, text)
+        ):
+            found = _of_file(data, disk)
+            return found and replace(found, held=buffer.text, version=buffer.version)
+        agent_text = self.buffers.agent_texts.get(path)
+        return Snapshot(
+            to_lf(text),
+            buffer.text,
+            buffer.version,
+            *(disk[1:] if disk else ("utf-8", False)),
+            data=data,
+            misread=data is not None and _is_misread(text, disk),
+            unsaved=unsaved,
+            users_unsaved=unsaved and not (agent_text is not None and same_text(agent_text, text)),
+            diverged=moved_on,
+        )
+
+
+def _of_file(data: bytes | None, disk: Decoded | None) -> Snapshot | None:
+    if data is None:
+        return None
+    if disk is None:
+        label = f"(a binary file of {len(data):,} bytes, checksum {zlib.crc32(data):08x})\n"
+        return Snapshot(label, label, data=data, binary=True)
+    return Snapshot(to_lf(disk.text), disk.text, None, disk.encoding, disk.bom, data)
+
+
+def _is_misread(text: str, disk: Decoded | None) -> bool:
+    return any(mark in text and not (disk and mark in disk.text) for mark in ("\ufffd", "\0"))
