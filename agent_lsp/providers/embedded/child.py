@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 
 _ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)
 _KILLED = -9
+# OpenMP's threads spin while they wait for one another, which makes the model many times slower as soon as a
+# compiler or a test run takes one of the cores.
+_THREADING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Child:
@@ -41,7 +44,7 @@ class Child:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", f"{__package__}.{module}"),
             cwd=cache_folder(),
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            env={**_THREADING, **os.environ},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -13,7 +13,7 @@ _SPARE_BYTES = 200_000_000  # a full disk would stop the user from saving their 
 
 def check_engine() -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
-        from numpy._core._multiarray_umath import __cpu_features__
+        from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
         if not __cpu_features__["AVX2"]:
             raise ProviderError(NO_INSTRUCTIONS)
