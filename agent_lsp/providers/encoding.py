@@ -1,0 +1,36 @@
+"""JSON for request bodies, put together from parts that were encoded before."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+Json = dict[str, Any]
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which UTF-8 cannot carry."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return to_json(value)
+    except PydanticSerializationError:  # a lone surrogate, as from an undecodable file name
+        return well_formed(json.dumps(value, ensure_ascii=False)).encode()
+
+
+def encode_items(items: list[Json]) -> bytes:
+    """A JSON array without its brackets, so that it can be joined to others."""
+    return encode(items)[1:-1]
+
+
+def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
+    """An object of `fields`, which must not be empty, and of an array of encoded items."""
+    return b'%b,"%b":[%b]}' % (encode(fields)[:-1], name.encode(), b",".join(filter(None, items)))
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value. Servers reject null and [] where they accept silence."""
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,191 @@
+"""OpenAI's chat completions, which most other servers speak too."""
+
+from agent_lsp.messages import Image, Message, ToolSpec, Usage
+from agent_lsp.providers.base import Listener, Request
+from agent_lsp.providers.encoding import Json, encode, encode_items, present, with_array
+from agent_lsp.providers.faults import Fault, from_error
+from agent_lsp.providers.reader import DraftCall, Finish, Reader
+from agent_lsp.providers.remote import RemoteProvider
+from agent_lsp.providers.streams import DONE
+from agent_lsp.providers.transport import Transport
+from agent_lsp.providers.vendors import Endpoint
+
+_FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+_DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "max"}
+
+
+class ChatReader(Reader):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._by_index: dict[int | None, DraftCall] = {}
+        self._thinking_field: str | None = None
+        self._details: list[Json] = []
+        self._call_extras: dict[str, Json] = {}  # by the call's place: Gemini's signatures
+        self._refused = False
+
+    def take(self, event: Json) -> None:
+        if event is DONE:
+            self.closed = True
+            if self.finish is None:  # nothing says that the last call is whole, so it must show that by itself
+                self.finish = "length" if self.calls and not "".join(self.calls[-1].pieces) else "stop"
+            return
+        if event.get("error") or event.get("object") == "error":
+            raise from_error(event)
+        if usage := event.get("usage"):
+            self._take_usage(usage)
+        if choices := event.get("choices"):
+            choice = choices[0]
+            delta = choice.get("delta") or choice.get("message") or {}  # some servers ignore `stream`
+            if len(delta) == 1 and type(content := delta.get("content")) is str:
+                self.say(content)
+            else:
+                self._take_delta(delta)
+            if reason := choice.get("finish_reason"):
+                if reason in ("error", "insufficient_system_resource"):
+                    raise from_error(choice.get("error") or f"it ended the reply with `{reason}`")
+                if self.finish in (None, "stop"):
+                    self.finish = "refusal" if self._refused else _FINISHES.get(reason, "stop")
+
+    def replay(self) -> Json | None:
+        own = present(thinking_field=self._thinking_field, details=self._details, call_extras=self._call_extras)
+        return {"openai-chat": own} if own else None
+
+    def _take_delta(self, delta: Json) -> None:
+        for name in ("reasoning_content", "reasoning"):
+            if thinking := delta.get(name):
+                self._thinking_field = name
+                self.say(thinking, thinking=True)
+                break
+        for detail in delta.get("reasoning_details") or ():
+            self._take_detail(detail)
+            if not thinking:  # which repeats the details' text
+                self.say(detail.get("text") or detail.get("summary"), thinking=True)
+        content = delta.get("content")
+        if isinstance(content, list):  # Mistral's reasoning models
+            for part in content:
+                self.say("".join(each.get("text", "") for each in part.get("thinking", ())), thinking=True)
+                self.say(part.get("text"))
+        else:
+            self.say(content)
+        if refusal := delta.get("refusal"):
+            self._refused = True
+            self.say(refusal)
+        for piece in delta.get("tool_calls") or ():
+            self._take_call(piece)
+
+    def _take_call(self, piece: Json) -> None:
+        index, call_id, function = piece.get("index"), piece.get("id") or "", piece.get("function") or {}
+        name = function.get("name") or ""
+        call = self._by_index.get(index)
+        # Some servers leave out or reuse `index`, and some repeat the name or make a new id for each piece.
+        if call is None or (name and call.name and (call_id != call.id if call_id else index is None)):
+            call = self._by_index[index] = DraftCall()
+            self.calls.append(call)
+        call.id, call.name = call.id or call_id, call.name or name
+        call.add(function.get("arguments"))
+        if extra := piece.get("extra_content"):
+            self._call_extras[str(len(self.calls) - 1)] = {"extra_content": extra}
+
+    def _take_detail(self, detail: Json) -> None:
+        last = self._details[-1] if self._details else {}
+        same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+        if not last or not same or detail.get("type") == "reasoning.encrypted":
+            self._details.append(dict(detail))
+            return
+        for name, value in present(**detail).items():
+            last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
+
+    def _take_usage(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
+        self.cache_writes = details.get("cache_write_tokens") or 0
+        self.usage = Usage(
+            input_tokens=usage.get("prompt_tokens") or 0,
+            output_tokens=usage.get("completion_tokens") or 0,
+            cached_tokens=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+            cost_usd=cost if isinstance(cost := usage.get("cost"), int | float) else None,
+        )
+
+
+class OpenAIChat(RemoteProvider):
+    reader = ChatReader
+    path = "/chat/completions"
+    optional = ("stream_options", "stop", "reasoning_effort", "reasoning", "cache_control", "prompt_cache_key")
+    _limit_field = "max_tokens"
+
+    def body(self, request: Request) -> bytes:
+        vendor, model = self.endpoint.vendor, self.endpoint.model
+        fields = present(
+            model=model,
+            stream=True,
+            stream_options={"include_usage": True},
+            tools=[function_tool(tool) for tool in request.tools],
+            stop=list(request.stop[:4]),
+            prompt_cache_key=self.endpoint.provider == "openai" and request.session_id,
+            **{self._limit_field: self.output_limit(request)},
+        )
+        fields |= {**self._effort(), **vendor.extra_body, **(vendor.claude_body if "claude" in model else {})}
+        system = encode_items([{"role": "system", "content": request.system}]) if request.system else b""
+        return with_array(self.accepted(fields), "messages", [system, *map(self.encoded, request.messages)])
+
+    def items(self, message: Message) -> list[Json]:
+        if message.role == "tool":
+            return [{"role": "tool", "tool_call_id": message.tool_call_id, "content": message.content}]
+        if message.role == "assistant":
+            return [self._reply(message)] if message.content or message.tool_calls else []
+        if not message.images:
+            return [{"role": "user", "content": message.model_text}]
+        images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
+        text = [{"type": "text", "text": message.model_text}] if message.model_text else []
+        return [{"role": "user", "content": [*images, *text]}]
+
+    def adjust(self, fault: Fault, request: Request, listener: Listener) -> bool:
+        if self._limit_field == "max_tokens" and fault.kind == "request" and fault.says("max_completion_tokens"):
+            self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models, wherever they are served
+            return True
+        return super().adjust(fault, request, listener)
+
+    def _reply(self, message: Message) -> Json:
+        own = (message.replay or {}).get("openai-chat", {})
+        item: Json = {"role": "assistant", "content": message.content}
+        if self.endpoint.vendor.always_reasons:
+            item["reasoning_content"] = ""
+        if own.get("details"):
+            item["reasoning_details"] = own["details"]
+        elif own.get("thinking_field") and message.thinking:
+            item[own["thinking_field"]] = message.thinking
+        if message.tool_calls:
+            item["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": encode(call.arguments).decode()},
+                    **own.get("call_extras", {}).get(str(place), {}),
+                }
+                for place, call in enumerate(message.tool_calls)
+            ]
+        return item
+
+    def _effort(self) -> Json:
+        effort, vendor = self.endpoint.effort, self.endpoint.vendor
+        if effort is None:
+            return {}
+        if vendor.reasoning_object:
+            return {"reasoning": {"effort": effort}}
+        if not vendor.always_reasons:
+            return {"reasoning_effort": effort}
+        if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        return {"reasoning_effort": _DEEPSEEK_EFFORTS.get(effort, effort)}
+
+
+async def connect(endpoint: Endpoint, transport: Transport) -> RemoteProvider:
+    return OpenAIChat(endpoint, transport)
+
+
+def function_tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"

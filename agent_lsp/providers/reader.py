@@ -1,0 +1,135 @@
+"""A reply as it forms. Each API's reader fills it from that API's events."""
+
+import asyncio
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+from typing import Literal
+
+from pydantic_core import from_json
+
+from agent_lsp.messages import Message, ToolCall, Usage
+from agent_lsp.providers.base import Listener, Reply
+from agent_lsp.providers.encoding import Json, encode, well_formed
+from agent_lsp.providers.streams import JsonEvents, TextEvents
+
+MADE_UP_ID = "call_made_"
+Finish = Literal["stop", "length", "refusal"]
+
+_CUT_OFF = "The reply reached its length limit in the middle of this call. Call again with less, in several steps."
+
+
+@dataclass(slots=True)
+class DraftCall:
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)  # of the arguments' JSON
+
+    def add(self, arguments: object) -> None:
+        """A piece of JSON text, or a whole value from the APIs that send one."""
+        if arguments is not None:
+            self.pieces.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
+
+    def finished(self, taken_ids: set[str], cut_off: bool) -> ToolCall:
+        usable = re.fullmatch(r"[A-Za-z0-9_-]{1,40}", self.id) and self.id not in taken_ids
+        call_id = self.id if usable else MADE_UP_ID + os.urandom(6).hex()
+        taken_ids.add(call_id)
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"  # other APIs refuse a history with others
+        text = well_formed("".join(self.pieces)).strip()
+        try:
+            arguments = from_json(text if text or cut_off else "{}", allow_inf_nan=False)
+        except ValueError as error:
+            problem = _CUT_OFF if cut_off else f"The arguments are not valid JSON ({error}). Call again."
+            return ToolCall(id=call_id, name=name, problem=problem)
+        if not isinstance(arguments, dict | None):
+            return ToolCall(id=call_id, name=name, problem="The arguments must be one JSON object. Call again.")
+        return ToolCall(id=call_id, name=name, arguments=arguments or {})
+
+
+class Reader(ABC):
+    framing: type[JsonEvents | TextEvents] = JsonEvents
+
+    def __init__(self, listener: Listener) -> None:
+        self.calls: list[DraftCall] = []
+        self.usage = Usage()
+        self.cache_writes = 0  # tokens, which cost more than other input
+        self.finish: Finish | None = None  # stays None if the stream breaks off
+        self.closed = False  # nothing of use can follow
+        self._listener = listener
+        self._unsent: list[tuple[bool, str]] = []
+        self._sent: dict[bool, list[str]] = {False: [], True: []}
+        self._half = ""  # the first half of a surrogate pair that the server split
+
+    @abstractmethod
+    def take(self, event: Json) -> None:
+        """Read one event. Raises Fault."""
+
+    def replay(self) -> Json | None:
+        """What this model must be sent again with the reply."""
+        return None
+
+    def say(self, piece: str | None, thinking: bool = False) -> None:
+        """Pieces wait until the loop is idle, so the listener is called once for all that arrived together."""
+        if piece:
+            if not self._unsent:
+                asyncio.get_running_loop().call_soon(self.flush)
+            self._unsent.append((thinking, piece))
+
+    def flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        for thinking, pieces in groupby(unsent, itemgetter(0)):
+            text = self._half + "".join(map(itemgetter(1), pieces))
+            self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+            if text := well_formed(text.removesuffix(self._half)):
+                self._sent[thinking].append(text)
+                (self._listener.thinking if thinking else self._listener.text)(text)
+
+    def take_back(self) -> None:
+        self._unsent.clear()
+        if any(self._sent.values()):
+            self._listener.discard()
+
+    def reply(self, history: Sequence[Message]) -> Reply:
+        self.flush()
+        taken_ids = {message.tool_call_id or "" for message in history} if self.calls else set()
+        calls = [call.finished(taken_ids, cut_off=self.finish == "length") for call in self.calls]
+        if self.finish == "refusal":  # the filter may have stopped it anywhere
+            calls = []
+        text, thinking = "".join(self._sent[False]), "".join(self._sent[True])
+        replay = self.replay()
+        return Reply(text, thinking, calls, replay and from_json(encode(replay)), self.usage, self.finish or "stop")
+
+
+def laid_out(message: Message, api: str) -> Iterator[tuple[str | ToolCall | None, Json]]:
+    """A reply's text and calls in the order in which the model wrote them, each with the API's own fields for it.
+
+    A reader records that order as `replay[api]`, a list of {"text": str}, {"call": True} and parts with neither (signed
+    thinking), with the API's fields under "own". The message's text and calls have the last word if they now differ.
+    """
+    parts = (message.replay or {}).get(api, [])
+    calls = list(message.tool_calls or ())
+    same_text = "".join(part.get("text", "") for part in parts) == message.content
+    text = "" if same_text else message.content
+    for part in parts:
+        own = part.get("own", {})
+        if "call" in part:
+            if text:
+                yield text, {}
+                text = ""
+            if calls:
+                yield calls.pop(0), own
+        elif "text" not in part:
+            yield None, own
+        elif same_text:
+            yield part["text"], own
+        elif text:
+            yield text, own
+            text = ""
+    if text:
+        yield text, {}
+    for call in calls:
+        yield call, {}

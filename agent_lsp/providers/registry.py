@@ -1,0 +1,135 @@
+"""The providers of one server: which exist, which have a key, and an open one for a model's id."""
+
+import asyncio
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agent_lsp.errors import ProviderError, SettingsError
+from agent_lsp.providers.base import ModelInfo, Provider
+from agent_lsp.providers.transport import Transport
+from agent_lsp.providers.vendors import (
+    HIDDEN,
+    SHORTEST_SECRET,
+    VENDORS,
+    Endpoint,
+    Vendor,
+    provider_names,
+    resolve,
+    variables_of,
+)
+from agent_lsp.settings import ProviderSettings, Settings
+from agent_lsp.wire import Wire
+
+if TYPE_CHECKING:
+    from agent_lsp.providers.embedded import Embedded
+    from agent_lsp.providers.remote import RemoteProvider
+
+_VENDOR_VARIABLES = frozenset(variable for vendor in VENDORS.values() for variable in vendor.key_variables)
+
+
+class ModelChoice(Wire):
+    id: str
+    description: str
+
+
+class KeyStatus(Wire):
+    name: str
+    key_variable: str | None = None
+    has_key: bool
+
+
+class Providers:
+    def __init__(self) -> None:
+        self._transport = Transport()
+        self._keys: dict[str, str] = {}
+        self._open: dict[str, tuple[object, Provider]] = {}  # with the settings that each was made from
+        self._embedded: Embedded | None = None
+
+    async def open(self, model_id: str, settings: Settings) -> Provider:
+        name, _, model = model_id.partition("/")
+        made_from = (settings.providers.get(name), settings.reasoning_effort, self._keys.get(name))
+        if (known := self._open.get(model_id)) and known[0] == made_from:
+            return known[1]
+        if not (name and model):
+            raise SettingsError(f"Write the model `{model_id}` as provider/model, such as ollama/qwen3.")
+        provider = self._local(model, settings) if name == "local" else await self._remote(name, model, settings)
+        self._open[model_id] = (made_from, provider)
+        return provider
+
+    def set_key(self, provider: str, key: str) -> None:
+        """Kept in memory, and used in place of the environment's. An empty key goes back to that one."""
+        self._keys[provider] = key.strip()
+
+    async def available(self, settings: Settings) -> list[ModelChoice]:
+        """The models that can be used now. Only servers on the user's own machine or network are asked."""
+        from agent_lsp.providers.listing import models_of
+
+        usable = [endpoint for endpoint in self._endpoints(settings) if not endpoint.lacks_key]
+        lists = await asyncio.gather(*(models_of(endpoint, self._transport) for endpoint in usable))
+        found = {model: description for models in lists for model, description in models.items()}
+        found["local/default"] = "The embedded model: small, private, runs on this machine"
+        if settings.model:
+            found = {settings.model: found.get(settings.model, "Named in your settings")} | found
+        return [ModelChoice(id=model, description=description) for model, description in found.items()]
+
+    def key_status(self, settings: Settings) -> list[KeyStatus]:
+        """Each provider that takes a key."""
+        return [
+            KeyStatus(name=endpoint.provider, key_variable=endpoint.key_variable, has_key=bool(endpoint.key))
+            for endpoint in self._endpoints(settings)
+            if endpoint.key_variable or endpoint.key
+        ]
+
+    def key_variables(self, settings: Settings) -> set[str]:
+        return {*_VENDOR_VARIABLES, *(each for name in settings.providers for each in variables_of(name, settings))}
+
+    def redact(self, text: str, settings: Settings) -> str:
+        keys = [*self._keys.values(), *(os.environ.get(name, "").strip() for name in self.key_variables(settings))]
+        for key in sorted(keys, key=len, reverse=True):  # one key may be the start of another
+            if len(key) >= SHORTEST_SECRET:
+                text = text.replace(key, HIDDEN)
+        return text
+
+    async def aclose(self) -> None:
+        self._open.clear()
+        await self._transport.aclose()
+        if self._embedded:
+            await self._embedded.aclose()
+
+    def _endpoints(self, settings: Settings) -> list[Endpoint]:
+        endpoints = []
+        for name in provider_names(settings):
+            try:
+                endpoints.append(resolve(name, "", settings, self._keys.get(name)))
+            except SettingsError:  # reported when that provider is used
+                continue
+        return endpoints
+
+    async def _remote(self, name: str, model: str, settings: Settings) -> Provider:
+        from agent_lsp.providers.textual import adapt
+
+        endpoint = resolve(name, model, settings, self._keys.get(name))
+        place = endpoint.key_variable or "agent/setKey"
+        if endpoint.lacks_key:
+            raise ProviderError(f"{name} needs a key. Put it in the environment variable {place}.", "auth")
+        if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+            raise ProviderError(
+                f"The key for {name} holds a character that no key has. Copy it into {place} again.", "auth"
+            )
+        api = import_module(f"agent_lsp.providers.{endpoint.api.replace('-', '_')}")
+        provider: RemoteProvider = await api.connect(endpoint, self._transport)
+        return adapt(provider, provider.tool_format)
+
+    def _local(self, model: str, settings: Settings) -> Provider:
+        from agent_lsp.providers.embedded import Embedded
+
+        self._embedded = self._embedded or Embedded(self._connect_engine)
+        return self._embedded.provider(model, settings.providers.get("local") or ProviderSettings())
+
+    def _connect_engine(self, info: ModelInfo, base_url: str, key: str, extra_body: dict[str, Any]) -> Provider:
+        from agent_lsp.providers.openai_chat import OpenAIChat
+
+        name, _, model = info.id.partition("/")
+        endpoint = Endpoint(name, model, "openai-chat", base_url, key, vendor=Vendor(extra_body=extra_body))
+        return OpenAIChat(endpoint, self._transport, info)

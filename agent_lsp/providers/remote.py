@@ -1,0 +1,209 @@
+"""What every HTTP API shares: attempts and retries, the stream, encoded history, and cost."""
+
+import asyncio
+import math
+import random
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from itertools import groupby
+from operator import itemgetter
+
+from agent_lsp.errors import ContextOverflow
+from agent_lsp.messages import Message
+from agent_lsp.providers.base import Listener, ModelInfo, Reply, Request
+from agent_lsp.providers.encoding import Json, encode_items
+from agent_lsp.providers.faults import Fault
+from agent_lsp.providers.prices import Tariff
+from agent_lsp.providers.reader import Reader
+from agent_lsp.providers.transport import Transport
+from agent_lsp.providers.vendors import Endpoint
+from agent_lsp.settings import ToolFormat
+
+RETRIES = 5
+RETRIES_TO_CONNECT = 2  # a server that is not running, or a wrong name, should be reported soon
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 120
+HOSTED_SILENCE = 300
+LOCAL_SILENCE = 3600  # a CPU can take that long over a full context before the first token
+LOOKUP_SILENCE = 15
+DRAIN_SECONDS = 0.2
+
+_REJECTED = r"unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|be verified|no such"
+_STALE_THINKING = (
+    r"different conversation|invalid.{0,20}signature|signature.{0,20}(invalid|not valid)|encrypted.content"
+)
+_NO_IMAGE = "[An image was left out here because this model cannot take it.]"
+_RETRY_REASONS = {"rate": "is limiting requests", "connection": "lost its connection"}
+
+
+class RemoteProvider(ABC):
+    """A subclass gives the body of a request, the items for one message, and a reader."""
+
+    reader: type[Reader]
+    path: str
+    optional: tuple[str, ...] = ()  # fields of the body that are left out once a server has refused them
+
+    def __init__(self, endpoint: Endpoint, transport: Transport, info: ModelInfo | None = None) -> None:
+        self.endpoint = endpoint
+        self.transport = transport
+        self.info = info or ModelInfo(endpoint.id, endpoint.settings.context_window or endpoint.vendor.window)
+        self.tool_format: ToolFormat = endpoint.settings.tool_format or "native"
+        self.silence = HOSTED_SILENCE if endpoint.is_hosted else LOCAL_SILENCE
+        self._window_is_known = endpoint.settings.context_window is not None
+        self._tariff = Tariff.of(endpoint)
+        self._cache_key = f"{endpoint.api} {endpoint.id}"
+        self._refused: set[str] = set()
+
+    @abstractmethod
+    def body(self, request: Request) -> bytes: ...
+
+    def items(self, message: Message) -> list[Json]:
+        """One message in the API's form. APIs that take a single string have no use for it."""
+        return []
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+
+    def send(self, request: Request) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        return self.transport.stream(self.endpoint.url(self.path), self.headers(), self.body(request), self.silence)
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        retries = 0
+        while True:
+            reader = self.reader(listener)
+            try:
+                reply = await self._attempt(request, reader)
+            except Fault as fault:
+                if self.adjust(fault, request, listener):
+                    reader.take_back()
+                    continue
+                wait = _wait(fault, retries)
+                if wait is None:
+                    raise self._failure(fault) from None
+                reader.take_back()
+                retries += 1
+                await _count_down(
+                    wait, f"{self.endpoint.provider} {_RETRY_REASONS.get(fault.kind, 'failed')}", listener
+                )
+            else:
+                if self._tariff:
+                    await self._tariff.charge(reply.usage, reader.cache_writes)
+                    self.learn_window(self._tariff.window)
+                return reply
+            finally:
+                reader.flush()
+
+    def adjust(self, fault: Fault, request: Request, listener: Listener) -> bool:
+        """Leave out what the server has just refused, if the request makes sense without it. Each happens once."""
+        if fault.kind not in ("request", "model", "server"):
+            return False
+        if fault.says(r"image|vision\b|multi.?modal") and self.leave_out_images(request.messages, listener):
+            return True
+        if fault.kind != "request":
+            return False
+        if fault.says(_STALE_THINKING):  # signed for another account, say
+            signed = [message for message in request.messages if message.replay]
+            return self._substitute([(old, old.amended(replay=None, thinking=None)) for old in signed])
+        for name in self.optional:
+            if name not in self._refused and fault.says(rf"\b{name}\b") and fault.says(_REJECTED):
+                self._refused.add(name)
+                if self.endpoint.effort and re.search("reason|think|output_config", name):
+                    listener.notice(f"{self.info.id} does not take this reasoningEffort, so it uses its own default.")
+                return True
+        return False
+
+    def leave_out_images(self, messages: Sequence[Message], listener: Listener) -> bool:
+        pairs = [
+            (old, old.amended(images=None, content=f"{old.content}\n\n{_NO_IMAGE}")) for old in messages if old.images
+        ]
+        if changed := self._substitute(pairs):
+            listener.notice(f"{self.info.id} did not accept the attached images, so it answers without them.")
+        return changed
+
+    def learn_window(self, tokens: int | None) -> None:
+        """The first source to name it is believed: the settings, the server, or the price list."""
+        if tokens and not self._window_is_known:
+            self.info.context_window, self._window_is_known = tokens, True
+
+    def accepted(self, fields: Json) -> Json:
+        return {name: value for name, value in fields.items() if name not in self._refused}
+
+    def output_limit(self, request: Request) -> int | None:
+        return min(filter(None, (request.max_tokens, self.endpoint.settings.max_output_tokens)), default=None)
+
+    def encoded(self, message: Message) -> bytes:
+        data: bytes | None = message.encoded.get(self._cache_key)
+        if data is None:
+            data = message.encoded[self._cache_key] = encode_items(self.items(message))
+        return data
+
+    def turns(self, messages: Sequence[Message], openings: dict[str, bytes]) -> Iterator[bytes]:
+        """For APIs whose items are parts of a turn: neighbours with the same opening share one turn."""
+        parts = ((openings[message.role], data) for message in messages if (data := self.encoded(message)))
+        for opening, group in groupby(parts, itemgetter(0)):
+            yield b"%b[%b]}" % (opening, b",".join(map(itemgetter(1), group)))
+
+    def _substitute(self, pairs: list[tuple[Message, Message]]) -> bool:
+        """From now on, send the second of each pair in place of the first. False if that changes nothing."""
+        changed = False
+        for old, new in pairs:
+            changed |= old.encoded.get(self._cache_key) != self.encoded(new)
+            old.encoded[self._cache_key] = self.encoded(new)
+        return changed
+
+    async def _attempt(self, request: Request, reader: Reader) -> Reply:
+        try:
+            async with self.send(request) as chunks:
+                if self._tariff:
+                    self._tariff.load()  # while the model writes
+                await _read(chunks, reader)
+            if reader.finish is None:
+                raise Fault("connection", "it closed before the reply was complete", passing=True)
+            return reader.reply(request.messages)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:  # readers trust the events' shape
+            raise Fault(
+                "server", f"its reply is not in the form of the {self.endpoint.api} API", passing=True
+            ) from error
+
+    def _failure(self, fault: Fault) -> Exception:
+        error = fault.explained(self.endpoint)
+        if isinstance(error, ContextOverflow) and error.window:
+            self.info.context_window, self._window_is_known = min(error.window, self.info.context_window), True
+        return error
+
+
+async def _read(chunks: AsyncIterator[bytes], reader: Reader) -> None:
+    events = reader.framing()
+    async for chunk in chunks:
+        for event in events.feed(chunk):
+            reader.take(event)
+        if reader.closed:
+            break
+    else:
+        for event in events.finish():
+            reader.take(event)
+        return
+    with suppress(Exception):  # the reply is whole, and reading to the body's end only serves to keep the connection
+        async with asyncio.timeout(DRAIN_SECONDS):
+            async for _ in chunks:
+                pass
+
+
+def _wait(fault: Fault, retries: int) -> float | None:
+    """Seconds until the next attempt, or None if there is to be none."""
+    unreachable = fault.kind == "connection" and not fault.says("reply was complete")
+    if not fault.passing or retries >= (RETRIES_TO_CONNECT if unreachable else RETRIES):
+        return None
+    if fault.wait is not None:
+        return fault.wait if fault.wait <= LONGEST_WAIT else None
+    return FIRST_WAIT * 2.0**retries * random.uniform(0.75, 1)
+
+
+async def _count_down(seconds: float, reason: str, listener: Listener) -> None:
+    while True:
+        listener.progress(f"{reason}; retrying in {math.ceil(seconds)} s")
+        await asyncio.sleep(min(seconds, 1))
+        if (seconds := seconds - 1) <= 0:
+            return
