@@ -18,6 +18,7 @@ _BINDINGS = {
     "export_statement": "",
 }
 _KOTLIN_NAMES = ("simple_identifier", "type_identifier", "constructor")
+_C_NAME_KINDS = ("declarator", "identifier", "name")
 _UNNAMED_CSHARP = {"operator_declaration": "operator", "conversion_operator_declaration": "operator"}
 
 
@@ -27,6 +28,12 @@ class Definition(NamedTuple):
     parts: list[Node]  # its attributes and the comments among them, then the node or its outermost wrapper
     signature: Node  # the node that holds the parameter list
     is_type: bool
+
+    @property
+    def line(self) -> int:
+        """The line that names it."""
+        names = (child for child in self.signature.children() if child.kind() in _KOTLIN_NAMES)
+        return (self.signature.field("name") or next(names, self.signature)).range().start.line
 
     @property
     def lines(self) -> range:
@@ -93,22 +100,10 @@ def _c_function(node: Node) -> tuple[str, Node]:
             function = declarator
         elif declarator.kind() not in ("parenthesized_declarator", "attributed_declarator"):
             function = None
-        inner = (
-            child
-            for child in declarator.named_children()
-            if child.kind().endswith(("declarator", "identifier", "name"))
-        )
+        inner = (child for child in declarator.named_children() if child.kind().endswith(_C_NAME_KINDS))
         declarator = declarator.field("declarator") or next(inner, None)
-    if (
-        declarator
-        and not function
-        and (
-            cast := declarator.find(kind="operator_cast")
-            if "operator" in declarator.text() and "(" in declarator.text()
-            else None
-        )
-    ):
-        return declarator.text().partition("(")[0], cast.field("declarator") or node
+    if declarator and not function and (cast := declarator.find(kind="abstract_function_declarator")):
+        return declarator.text().partition("(")[0], cast  # operator int()
     return (declarator.text(), function) if declarator and function else ("", node)
 
 

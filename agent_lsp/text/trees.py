@@ -3,14 +3,16 @@
 import ast
 import re
 import warnings
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from agent_lsp.text.languages import Language
 
 if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+    from ast_grep_py import SgNode as Node
+else:
+    Node = object  # the library is imported at the first parse
 
-Node: TypeAlias = "SgNode"
+__all__ = ["Node", "Tree", "find_kinds", "is_comment", "lines_of", "parse", "parse_python"]
 
 _SOURCE_NAME = "<user source>"
 warnings.filterwarnings("ignore", module=_SOURCE_NAME)  # such as invalid escapes in the user's strings

@@ -1,0 +1,175 @@
+"""The place for a symbol's doc. Each function returns the doc itself instead, if the symbol has one."""
+
+import re
+from typing import NamedTuple
+
+from agent_lsp.text.definitions import Definition
+from agent_lsp.text.languages import Language
+from agent_lsp.text.trees import Node, is_comment, lines_of
+
+# Comments that speak to a tool about the next line, and must stay next to it.
+_DIRECTIVE = (
+    r"//(?:go:|export |extern |line |nolint|lint:|sys)"
+    r"|[/*#\s-]+(?:eslint-disable-next-line|@ts-|prettier-ignore|biome-ignore|deno-lint-ignore|tslint:disable-next"
+    r"|(?:istanbul|c8|v8) ignore|\$Flow|[#@]__|NOLINTNEXTLINE|noinspection|cppcheck-suppress|ReSharper disable once"
+    r"|@phpstan-ignore|phpcs:ignore|@diagnostic|stylua:|selene:)|#:\s"
+)
+# Comments that describe no symbol, though they may stand above one.
+_NO_DOC = (
+    r"(?i)#!|[/*#\s-]*(?:todo|fixme|xxx|hack|copyright|spdx|frozen.string.literal|(?:en)?coding\s*[:=]|typed:"
+    r"|rubocop:|luacheck:|clang-format|nolint|#?(?:end)?region\b|mark:|[=*~_-]{3,}.*[=*~_/-]{3,}$)|\W*$"
+)
+_SECTION = r"(?s)[/*!\s]*[@\\](?:file|module|license|fileoverview|typedef|callback|name|(?:def|addto)group|[{}])"
+
+
+class Slot(NamedTuple):
+    """The white space from `start` up to `end` gives way to `before`, the doc at `indent`, and `after`."""
+
+    start: int
+    end: int
+    indent: str
+    before: str = ""
+    after: str = "\n"
+    inline: bool = False  # the symbol shares its line with earlier code
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _starts_line(node: Node, lines: list[str]) -> bool:
+    start = node.range().start
+    return not lines[start.line][: start.column].strip(" \t\f\ufeff")
+
+
+def docstring_slot(language: Language, definition: Definition, lines: list[str]) -> Slot | str:
+    children = definition.node.children()
+    colon = next((child for child in children if child.kind() == ":"), None)
+    body = definition.node.field("body")
+    first = next((child for child in body.named_children() if not is_comment(child)), None) if body else None
+    if colon is None or first is None:
+        return ""
+    if first.kind() == "expression_statement" and _is_docstring(first):
+        return first.text()
+    start, header = first.range().start, colon.range().end
+    if start.line == header.line:
+        outer = _indent_of(lines[definition.node.range().start.line])
+        indent = outer + _indent_step(lines)
+        return Slot(header.index, start.index, indent, f"\n{indent}", "\n" * (1 + definition.is_type) + indent)
+    line, at = header.line + 1, header.index - header.column + len(lines[header.line]) + 1
+    while line < start.line and lines[line].lstrip().startswith("# type:"):  # it has to follow the header
+        line, at = line + 1, at + len(lines[line]) + 1
+    indent = _indent_of(lines[start.line])
+    set_apart = lines[line].strip() and (definition.is_type or first.kind().endswith("definition"))
+    return Slot(at, at, indent, indent, "\n\n" if set_apart else "\n")
+
+
+def _is_docstring(statement: Node) -> bool:
+    parts = statement.named_children()
+    if len(parts) == 1 and parts[0].kind() == "parenthesized_expression":
+        return _is_docstring(parts[0])
+    # An f-string is none to Python, but its author meant it as one.
+    return len(parts) == 1 and parts[0].kind() in ("string", "concatenated_string")
+
+
+def _indent_step(lines: list[str]) -> str:
+    for at, line in enumerate(lines[:-1]):
+        if line.endswith(":") and line.startswith(("def ", "class ", "if ")) and (step := _indent_of(lines[at + 1])):
+            return step
+    return "    "
+
+
+def comment_slot(language: Language, definition: Definition, lines: list[str]) -> Slot | str:
+    top = definition.parts[0]
+    above = _comments_above(top, lines)
+    if (doc := _existing_doc(language, definition, above, lines)) is not None:
+        return doc
+    start = top.range().start
+    if lines[start.line - 1].endswith("\\") and start.line and language.name in ("c", "cpp"):
+        return ""  # part of a macro
+    indent = _indent_of(lines[start.line])
+    if not _starts_line(top, lines):
+        head = lines[start.line][: start.column]
+        indent += "\t" if "\t" in indent or language.name == "go" else "    "
+        return Slot(
+            start.index - len(head) + len(head.rstrip()), start.index, indent, f"\n{indent}", f"\n{indent}", True
+        )
+    after = "\n"
+    for comment in above:
+        if not re.match(_DIRECTIVE, comment.text()) or lines_of(comment).stop < start.line:
+            break
+        start = comment.range().start
+        after = f"\n{indent}//\n" if language.name == "go" else "\n"  # as gofmt sets directives apart
+    at = start.index - start.column + lines[start.line].startswith("\ufeff")
+    return Slot(at, at, indent, indent, after)
+
+
+def _comments_above(node: Node, lines: list[str]) -> list[Node]:
+    """The comments between it and the code before it, the nearest first."""
+    comments = []
+    earlier = _token_before(node)
+    while earlier and is_comment(earlier):
+        same_line = earlier.range().start.line == node.range().start.line
+        if not same_line and not _starts_line(earlier, lines):
+            break
+        comments.append(earlier)
+        earlier = _token_before(earlier)
+    return comments
+
+
+def _token_before(node: Node) -> Node | None:
+    """Grammars differ in which node a comment ends up in, so this looks past the node's siblings."""
+    earlier = node.prev()
+    while earlier is None:
+        if (parent := node.parent()) is None:
+            return None
+        node, earlier = parent, parent.prev()
+    while not is_comment(earlier) and (children := earlier.children()):
+        earlier = children[-1]
+    return earlier if earlier.text().strip() else _token_before(earlier)
+
+
+def _existing_doc(language: Language, definition: Definition, above: list[Node], lines: list[str]) -> str | None:
+    """Empty for a symbol that needs no doc, but has none to learn a style from."""
+    line, run = definition.lines.start, list[str]()
+    for comment in above:
+        if lines_of(comment).stop < line:
+            break
+        run.insert(0, comment.text().rstrip())
+        line = comment.range().start.line
+    if language.plain_docs:
+        prose = [text for text in run if not re.match(_DIRECTIVE, text) and not re.match(_NO_DOC, text)]
+        if prose and not (line == 0 and re.search(r"(?i)copyright|licen[cs]e", "".join(run))):
+            return "\n".join(run[run.index(prose[0]) :])
+    among = [node for part in definition.parts for node in _comments_before_name(part, definition)]
+    marked = [text for text in [*run, *(node.text().rstrip() for node in among)] if _is_marked(language, text)]
+    if marked:
+        return "\n".join(marked)
+    # Tools also take a marked comment from beyond a blank line, unless it heads the file.
+    if above and not run and above[0].range().start.line > 2 and _is_marked(language, above[0].text()):
+        return above[0].text().rstrip()
+    return "" if _is_exempt(language, definition, lines) else None
+
+
+def _comments_before_name(part: Node, definition: Definition) -> list[Node]:
+    if is_comment(part):
+        return [part]
+    limit = (definition.node.field("name") or definition.node).range().start.index
+    children = [child for child in part.children() if child.range().start.index < limit]
+    modifiers = [node for child in children if child.kind() == "modifiers" for node in child.children()]
+    return [node for node in [*children, *modifiers] if is_comment(node)]
+
+
+def _is_marked(language: Language, comment: str) -> bool:
+    marks = r"/\*\*(?![*/])" if language.doc_opener == "/**" and not language.plain_docs else r"/\*\*(?![*/])|///(?!/)"
+    if language.name in ("c", "cpp"):
+        marks += r"|/[/*]!"
+    return bool(re.match(marks, comment)) and not re.match(_SECTION, comment) and not re.match(_DIRECTIVE, comment)
+
+
+def _is_exempt(language: Language, definition: Definition, lines: list[str]) -> bool:
+    if language.name == "rust":
+        return any(re.match(r"#\[(?:cfg_attr\(.*)?\bdoc\s*=", part.text()) for part in definition.parts[:-1])
+    if language.name == "ruby":
+        return ":nodoc:" in lines[definition.lines.start]
+    return language.name in ("c", "cpp") and bool(re.search(r"/[/*][/*!]<", lines[definition.lines[-1]]))
