@@ -1,0 +1,54 @@
+/** What a chat shows, and the patches that keep the panel's copy of it current. */
+
+import type { CallStatus, FileChange, Image, ResultStatus, StopReason } from "./protocol";
+
+interface Base {
+  key: string;
+  text: string;
+}
+
+export interface UserItem extends Base {
+  kind: "user";
+  attached?: string[];
+  images?: Image[];
+  steering?: boolean;
+}
+
+export interface ReplyItem extends Base {
+  kind: "text" | "thinking";
+  streaming: boolean;
+}
+
+export interface ToolItem extends Base {
+  kind: "tool";
+  name: string;
+  title: string;
+  status: CallStatus | ResultStatus;
+  summary?: string;
+  path?: string;
+}
+
+export interface NoticeItem extends Base {
+  kind: "notice" | "error";
+  cause?: string;
+}
+
+export interface OutcomeItem extends Base {
+  kind: "outcome";
+  runId: string;
+  stopReason?: StopReason;
+  changes: FileChange[];
+  undo?: "offered" | "done";
+}
+
+export type Item = UserItem | ReplyItem | ToolItem | NoticeItem | OutcomeItem;
+
+export type Patch = { put: Item } | { append: string; to: string } | { remove: string };
+
+/** A tool's output is cut to its end, since a command may print without limit. */
+export const MAX_OUTPUT_CHARS = 20_000;
+
+export function appended<T extends Item>(item: T, more: string): T {
+  const text = item.text + more;
+  return { ...item, text: item.kind === "tool" ? text.slice(-MAX_OUTPUT_CHARS) : text };
+}

@@ -1,0 +1,171 @@
+import type { Draft, OpenQuestion, PanelState, ReviewSummary } from "../../shared/bridge";
+import type { Patch } from "../../shared/items";
+import type { AgentEvent, Choices, RunResult, Usage } from "../../shared/protocol";
+import { saveChanges } from "../editor/saving";
+import { messageOf } from "../failures";
+import type { Server } from "../server/server";
+import { Transcript } from "./transcript";
+
+/** One conversation. It has no session until the server has started its first run. */
+export class Chat {
+  readonly transcript = new Transcript((patch) => this.changed(patch));
+  sessionId?: string;
+  running = false;
+  questions: OpenQuestion[] = [];
+  review?: ReviewSummary;
+  /** What the server says is in force, where the user has chosen nothing. */
+  private inForce: Partial<Choices> = {};
+  private progress: PanelState["progress"];
+  private usage?: Usage;
+  private pending = false;
+  private started = Promise.resolve();
+  private markStarted?: () => void;
+  private finishedRun?: string;
+
+  constructor(
+    private readonly server: Server,
+    readonly changed: (patch?: Patch) => void,
+    public chosen: Partial<Choices> = {},
+  ) {}
+
+  get awaitsStart(): boolean {
+    return this.markStarted !== undefined;
+  }
+
+  get state() {
+    const { running, progress, usage, questions, review, pending } = this;
+    return { running, progress, usage, questions, review, pending, choices: { ...this.inForce, ...this.chosen } };
+  }
+
+  async load(sessionId: string): Promise<void> {
+    const history = await this.server.request("agent/history", { sessionId, internal: true });
+    this.sessionId = sessionId;
+    this.pending = history.pending;
+    this.transcript.load(history);
+  }
+
+  async refresh(): Promise<void> {
+    const { model, agent, approval, usage } = await this.server.request("agent/status", { sessionId: this.sessionId });
+    this.inForce = { model, agent, approval };
+    this.usage = usage;
+    this.changed();
+  }
+
+  async checkPending(): Promise<void> {
+    if (!this.sessionId) return;
+    this.pending = (await this.server.request("agent/history", { sessionId: this.sessionId, internal: false })).pending;
+    this.changed();
+  }
+
+  async choose(choice: Partial<Choices>): Promise<void> {
+    this.chosen = { ...this.chosen, ...choice };
+    this.changed();
+    await this.started;
+    if (choice.approval && this.sessionId) {
+      await this.server.request("agent/configure", { sessionId: this.sessionId, approval: choice.approval });
+    }
+  }
+
+  /** Starts a run, or steers the one under way. Ends once the server has taken the message. */
+  async send(draft: Draft): Promise<void> {
+    await this.started;
+    if (this.running && this.sessionId) return this.steer(this.sessionId, draft);
+    const { message, chips, images } = draft;
+    const key = this.transcript.addUser({ text: message, attached: chips.map((chip) => chip.label), images });
+    this.running = true;
+    this.started = new Promise((resolve) => {
+      this.markStarted = resolve;
+    });
+    const context = chips.map(({ uri, range }) => ({ uri, range }));
+    const run = this.server
+      .request("agent/chat", { message, sessionId: this.sessionId, context, images, ...this.chosen })
+      .then((result) => this.finish(result))
+      .catch((error) => {
+        if (!this.awaitsStart) return this.interrupt(messageOf(error));
+        this.transcript.remove(key);
+        this.becomeIdle();
+        throw error;
+      });
+    // Once the run has started, `run` no longer rejects.
+    await Promise.race([this.started.then(() => (this.running ? undefined : run)), run]);
+  }
+
+  async stop(): Promise<void> {
+    await this.started;
+    if (this.running && this.sessionId) await this.server.request("agent/cancel", { sessionId: this.sessionId });
+  }
+
+  async undo(runId: string): Promise<void> {
+    const { changes } = await this.server.request("agent/undo", { runId });
+    await saveChanges(changes);
+    this.transcript.markUndone(runId, changes);
+  }
+
+  async undoLast(): Promise<void> {
+    const last = [...this.transcript.items.values()].findLast((item) => "undo" in item && item.undo === "offered");
+    if (last?.kind !== "outcome") throw new Error("This chat has no run to undo.");
+    await this.undo(last.runId);
+  }
+
+  async reviewPending(): Promise<void> {
+    if (!this.sessionId) return;
+    const { changes } = await this.server.request("agent/pending", { sessionId: this.sessionId });
+    await saveChanges(changes);
+    this.pending = changes.some(({ status }) => status === "pending");
+    this.changed();
+  }
+
+  apply(event: AgentEvent): void {
+    this.progress = event.type === "progress" ? { step: event.step, percent: event.percent } : undefined;
+    if (event.type === "start") {
+      if (!this.awaitsStart) this.transcript.addUser({ text: event.message });
+      this.sessionId = event.sessionId;
+      this.running = true;
+      this.inForce = { ...this.inForce, model: event.model, agent: event.agent };
+      this.endWait();
+    } else if (event.type === "usage") this.usage = event.sessionUsage;
+    else if (event.type === "result") this.finish(event);
+    else this.transcript.apply(event);
+    this.changed();
+  }
+
+  /** The run has ended without a result. */
+  interrupt(reason: string): void {
+    if (!this.running) return;
+    this.becomeIdle();
+    this.transcript.addNotice("error", reason, "server");
+  }
+
+  private async steer(sessionId: string, { message, chips, images }: Draft): Promise<void> {
+    if (images.length) throw new Error("Images cannot be added to a run. Send them when it has ended.");
+    try {
+      await this.server.request("agent/steer", { sessionId, message });
+    } catch (error) {
+      if (this.running) throw error;
+      return this.send({ message, chips, images }); // the run ended first
+    }
+    this.transcript.addUser({ text: message, steering: true });
+  }
+
+  /** A result comes twice, as an event and as the answer to the request. */
+  private finish(result: RunResult): void {
+    if (this.finishedRun === result.runId) return;
+    this.finishedRun = result.runId;
+    this.pending = result.changes.some(({ status }) => status === "pending");
+    this.becomeIdle();
+    this.transcript.addOutcome(result);
+  }
+
+  private becomeIdle(): void {
+    this.running = false;
+    this.progress = undefined;
+    this.transcript.settle();
+    this.endWait();
+    this.changed();
+  }
+
+  private endWait(): void {
+    this.markStarted?.();
+    this.markStarted = undefined;
+  }
+}

@@ -1,0 +1,151 @@
+import * as vscode from "vscode";
+import type { Patch } from "../../shared/items";
+import type { AgentEvent, Session } from "../../shared/protocol";
+import { saveChanges } from "../editor/saving";
+import { messageOf } from "../failures";
+import type { Server } from "../server/server";
+import { SECTION } from "../server/settings";
+import { Chat } from "./chat";
+
+const LAST_SESSION = "lastSession";
+const CHOSEN_MODEL = "chosenModel";
+const RECENT_SESSIONS = 3;
+
+/** The chat on show, and the others that are still at work. */
+export class Chats {
+  current: Chat;
+  recent: Session[] = [];
+  private readonly live = new Set<Chat>();
+  private readonly changed = new vscode.EventEmitter<Patch | undefined>();
+  /** Anything has changed. A patch is to the current chat's transcript. */
+  readonly onDidChange = this.changed.event;
+  private readonly actionStarted = new vscode.EventEmitter<void>();
+  readonly onDidStartAction = this.actionStarted.event;
+  private toResume?: string;
+
+  constructor(
+    private readonly server: Server,
+    private readonly context: vscode.ExtensionContext,
+  ) {
+    this.toResume = context.workspaceState.get(LAST_SESSION);
+    this.current = this.blank();
+    this.live.add(this.current);
+    server.onNotification("agent/event", (event) => this.route(event));
+    server.onDidConfigure(() => this.inBackground(this.catchUp()));
+    server.onDidChangeState(({ phase }) => {
+      if (phase === "ready") return;
+      for (const chat of this.live) {
+        if (!chat.awaitsStart) chat.interrupt("The server stopped during this run. Send a message to carry on.");
+      }
+    });
+    const onSettings = vscode.workspace.onDidChangeConfiguration((change) => {
+      if (!change.affectsConfiguration(`${SECTION}.model`)) return;
+      void this.rememberModel(undefined);
+      if (!this.current.sessionId) delete this.current.chosen.model;
+    });
+    context.subscriptions.push(onSettings);
+  }
+
+  find(sessionId: string): Chat | undefined {
+    return [...this.live].find((chat) => chat.sessionId === sessionId);
+  }
+
+  waiting(): Chat[] {
+    return [...this.live].filter((chat) => chat.questions.length || chat.review);
+  }
+
+  isBusy(): boolean {
+    return [...this.live].some((chat) => chat.running);
+  }
+
+  startNew(): void {
+    this.show(this.blank());
+    this.inBackground(this.listRecent());
+  }
+
+  async open(sessionId: string): Promise<void> {
+    let chat = this.find(sessionId);
+    if (!chat) {
+      chat = this.create();
+      await chat.load(sessionId);
+    }
+    this.show(chat);
+  }
+
+  async delete(sessionId: string): Promise<void> {
+    await this.server.request("agent/deleteSession", { sessionId });
+    if (this.current.sessionId === sessionId) this.show(this.blank());
+    await this.listRecent();
+  }
+
+  /** The model that new chats start with, in place of the settings'. */
+  rememberModel(model: string | undefined): Thenable<void> {
+    return this.context.globalState.update(CHOSEN_MODEL, model);
+  }
+
+  show(chat: Chat): void {
+    const waiting = this.waiting();
+    for (const other of this.live) if (!other.running && !waiting.includes(other)) this.live.delete(other);
+    this.live.add(chat);
+    this.current = chat;
+    this.toResume = undefined;
+    this.rememberSession();
+    this.changed.fire(undefined);
+    this.inBackground(chat.refresh());
+  }
+
+  private create(chosen?: Chat["chosen"]): Chat {
+    const chat: Chat = new Chat(
+      this.server,
+      (patch) => this.changed.fire(chat === this.current ? patch : undefined),
+      chosen,
+    );
+    return chat;
+  }
+
+  private blank(): Chat {
+    const model = this.context.globalState.get<string>(CHOSEN_MODEL);
+    return this.create(model ? { model } : {});
+  }
+
+  private route(event: AgentEvent): void {
+    if (event.type === "checkpoint") void saveChanges(event.changes);
+    const known = this.find(event.sessionId);
+    if (event.type !== "start") {
+      known?.apply(event);
+    } else if (event.action) {
+      const { agent: _, ...chosen } = this.current.chosen;
+      const chat = known ?? this.create(chosen);
+      chat.apply(event);
+      this.show(chat);
+      this.actionStarted.fire();
+    } else {
+      (known ?? [...this.live].find((chat) => chat.awaitsStart && !chat.sessionId))?.apply(event);
+      this.rememberSession();
+    }
+  }
+
+  private async catchUp(): Promise<void> {
+    const sessions = await this.listRecent();
+    const last = sessions.find(({ sessionId }) => sessionId === this.toResume);
+    if (last && !this.current.transcript.items.size) return this.open(last.sessionId);
+    await this.current.refresh();
+    if (!this.current.running) await this.current.checkPending();
+  }
+
+  private async listRecent(): Promise<Session[]> {
+    const { sessions } = await this.server.request("agent/sessions", {});
+    this.recent = sessions.slice(0, RECENT_SESSIONS);
+    this.changed.fire(undefined);
+    return sessions;
+  }
+
+  private rememberSession(): void {
+    void this.context.workspaceState.update(LAST_SESSION, this.current.sessionId);
+  }
+
+  /** The user did not ask for this work, and the server announces bad settings itself. */
+  private inBackground(work: Promise<unknown>): void {
+    work.catch((error) => this.server.log.warn(messageOf(error)));
+  }
+}

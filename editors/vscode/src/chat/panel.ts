@@ -1,0 +1,123 @@
+import * as vscode from "vscode";
+import type { Call, Host, PanelState, ToPanel } from "../../shared/bridge";
+import type { Patch } from "../../shared/items";
+import { implicitAttachment } from "../editor/activeFile";
+import { report } from "../failures";
+import type { Server } from "../server/server";
+import type { Chat } from "./chat";
+import type { Chats } from "./chats";
+import { page } from "./page";
+
+const VIEW = "agent-lsp.chat";
+const UPDATE_INTERVAL_MS = 25;
+
+type Served = { [M in keyof Host]: (...given: Parameters<Host[M]>) => Awaitable<ReturnType<Host[M]>> };
+type Awaitable<T> = T | PromiseLike<T>;
+export type PanelRequests = Omit<Served, "load" | "focusChanged">;
+
+/** The chat view. It keeps the page's copy of the current chat up to date, and serves the page's calls. */
+export class Panel {
+  hasFocus = false;
+  private view?: vscode.WebviewView;
+  private loaded = false;
+  private wantsFocus = false;
+  private shownChat?: Chat;
+  private shownState = "";
+  private patches: Patch[] = [];
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+    private readonly context: vscode.ExtensionContext,
+  ) {
+    chats.onDidChange((patch) => this.schedule(patch));
+    chats.onDidStartAction(() => vscode.commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true }));
+    server.onDidChangeState(() => this.schedule());
+    context.subscriptions.push(
+      vscode.window.onDidChangeActiveTextEditor(() => this.schedule()),
+      vscode.window.onDidChangeTextEditorSelection(() => this.schedule()),
+    );
+  }
+
+  serve(requests: PanelRequests): vscode.Disposable {
+    const host: Served = {
+      ...requests,
+      load: () => {
+        this.loaded = true;
+        this.shownChat = undefined;
+        this.shownState = "";
+        this.update();
+      },
+      focusChanged: (focused) => {
+        this.hasFocus = focused;
+      },
+    };
+    const provider = { resolveWebviewView: (view: vscode.WebviewView) => this.attach(view, host) };
+    const options = { webviewOptions: { retainContextWhenHidden: true } };
+    return vscode.window.registerWebviewViewProvider(VIEW, provider, options);
+  }
+
+  async focus(): Promise<void> {
+    await vscode.commands.executeCommand(`${VIEW}.focus`);
+    this.wantsFocus = true;
+    this.schedule();
+  }
+
+  /** Says that a chat needs the user, unless they can already see it. */
+  async announce(chat: Chat, news: string): Promise<void> {
+    if (this.view?.visible && chat === this.chats.current) return;
+    if (!(await vscode.window.showInformationMessage(news, "Show"))) return;
+    if (chat.sessionId) await this.chats.open(chat.sessionId).catch(report);
+    await this.focus();
+  }
+
+  private attach(view: vscode.WebviewView, host: Served): void {
+    const assets = vscode.Uri.joinPath(this.context.extensionUri, "out");
+    this.view = view;
+    view.webview.options = { enableScripts: true, localResourceRoots: [assets] };
+    view.webview.html = page(view.webview, assets);
+    view.webview.onDidReceiveMessage(async ({ id, method, parameters }: Call) => {
+      try {
+        this.post({ type: "reply", id, result: await Reflect.apply(host[method], host, parameters) });
+      } catch (error) {
+        this.post({ type: "reply", id, failed: true });
+        report(error);
+      }
+    });
+    view.onDidDispose(() => {
+      this.view = undefined;
+      this.loaded = this.hasFocus = false;
+    });
+  }
+
+  private schedule(patch?: Patch): void {
+    if (!this.loaded) return;
+    const last = this.patches.at(-1);
+    if (patch && last && "append" in patch && "append" in last && patch.to === last.to) last.append += patch.append;
+    else if (patch) this.patches.push(patch);
+    this.timer ??= setTimeout(() => this.update(), UPDATE_INTERVAL_MS);
+  }
+
+  private update(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    const { current: chat, recent } = this.chats;
+    const state: PanelState = { ...chat.state, server: this.server.state, activeFile: implicitAttachment(), recent };
+    const stateText = JSON.stringify(state);
+    const items = chat === this.shownChat ? undefined : [...chat.transcript.items.values()];
+    const patches = items ? [] : this.patches;
+    const isNew = stateText !== this.shownState;
+    if (isNew || items || patches.length)
+      this.post({ type: "update", state: isNew ? state : undefined, items, patches });
+    if (this.wantsFocus) this.post({ type: "focus" });
+    this.shownChat = chat;
+    this.shownState = stateText;
+    this.patches = [];
+    this.wantsFocus = false;
+  }
+
+  private post(message: ToPanel): void {
+    void this.view?.webview.postMessage(message);
+  }
+}

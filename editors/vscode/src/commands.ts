@@ -1,0 +1,60 @@
+import * as vscode from "vscode";
+import type { Panel } from "./chat/panel";
+import { pickAgent, pickApproval, pickModel, pickSession } from "./chat/pickers";
+import type { Services } from "./chat/requests";
+import { report } from "./failures";
+import { decideFile, decideHunk } from "./review/controls";
+import { forgetKey, revokeGrant, setKey } from "./server/access";
+import { SECTION } from "./server/settings";
+
+/** The commands of package.json. Their prefix differs from that of the server's, which are registered too. */
+export function registerCommands({ server, chats, reviews, actions }: Services, panel: Panel): vscode.Disposable {
+  const reviewOnShow = () => reviews.get((chats.current.review ?? chats.waiting()[0]?.review)?.reviewId);
+  const commands: Record<string, (side?: vscode.Uri, hunkId?: string) => unknown> = {
+    openChat: () => {
+      const waiting = chats.waiting();
+      if (waiting[0] && !waiting.includes(chats.current)) chats.show(waiting[0]);
+      return panel.focus();
+    },
+    newChat: () => {
+      chats.startNew();
+      return panel.focus();
+    },
+    pickSession: async () => (await pickSession(server, chats)) && panel.focus(),
+    stop: () => chats.current.stop(),
+    undo: () => chats.current.undoLast(),
+    pickModel: () => pickModel(server, chats),
+    pickAgent: () => pickAgent(server, chats),
+    pickApproval: () => pickApproval(chats),
+    setKey: () => setKey(server),
+    forgetKey: () => forgetKey(server),
+    revokeGrant: () => revokeGrant(server),
+    edit: () => actions.editSelection(),
+    explain: () => actions.run("explain"),
+    document: () => actions.run("document"),
+    tests: () => actions.run("tests"),
+    refactor: () => actions.run("refactor"),
+    pickAction: () => actions.pick(),
+    acceptHunk: (side, hunkId) => decideHunk(reviews, true, side, hunkId),
+    rejectHunk: (side, hunkId) => decideHunk(reviews, false, side, hunkId),
+    acceptFile: (side) => decideFile(reviews, true, side),
+    rejectFile: (side) => decideFile(reviews, false, side),
+    acceptAll: () => reviewOnShow()?.finish(true),
+    rejectAll: () => reviewOnShow()?.finish(false),
+    install: () => server.install(),
+    restart: () => server.restart(),
+    showLog: () => server.log.show(),
+    openSettings: () => vscode.commands.executeCommand("workbench.action.openSettings", SECTION),
+  };
+  return vscode.Disposable.from(
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`agent-lsp.${name}`, async (side, hunkId) => {
+        try {
+          await run(side, hunkId);
+        } catch (error) {
+          report(error);
+        }
+      }),
+    ),
+  );
+}

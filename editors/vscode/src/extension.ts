@@ -1,0 +1,42 @@
+import type * as vscode from "vscode";
+import { Chats } from "./chat/chats";
+import { Panel } from "./chat/panel";
+import { Questions } from "./chat/questions";
+import { panelRequests } from "./chat/requests";
+import { registerCommands } from "./commands";
+import { Actions } from "./editor/actions";
+import { serveDiagnostics } from "./editor/diagnostics";
+import { save } from "./editor/saving";
+import { showStatus } from "./editor/statusBar";
+import { showHunkButtons } from "./review/controls";
+import { Reviews } from "./review/reviews";
+import { Server } from "./server/server";
+
+let running: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const server = new Server(context);
+  const chats = new Chats(server, context);
+  const panel = new Panel(server, chats, context);
+  const services = {
+    server,
+    chats,
+    questions: new Questions(server, chats, (chat, news) => panel.announce(chat, news)),
+    reviews: new Reviews(server, chats, panel, context),
+    actions: new Actions(server, chats, () => panel.focus()),
+  };
+  server.onRequest("agent/save", ({ uris }) => save(uris));
+  context.subscriptions.push(
+    panel.serve(panelRequests(services)),
+    registerCommands(services, panel),
+    serveDiagnostics(server),
+    showHunkButtons(services.reviews),
+    showStatus(server, chats),
+  );
+  running = server;
+  void server.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await running?.stop();
+}

@@ -1,0 +1,116 @@
+import { posix } from "node:path";
+import * as vscode from "vscode";
+import type { ReviewSummary } from "../../shared/bridge";
+import type { Review, ReviewFile, Verdict } from "../../shared/protocol";
+import type { Server } from "../server/server";
+import { closeProposal, proposalTabs } from "./diffTabs";
+import { Proposal } from "./proposal";
+import { BEFORE_SCHEME, PROPOSAL_SCHEME, type ScratchFiles } from "./scratchFiles";
+
+const TITLES = { create: "new file", edit: "proposed", delete: "to delete", rename: "to move" };
+
+/** One review, from the server's request until its answer. The server decides what is left of it. */
+export class OpenReview {
+  /** By the uri of the real file. */
+  readonly proposals = new Map<string, Proposal>();
+
+  constructor(
+    readonly id: string,
+    private readonly server: Server,
+    private readonly scratch: ScratchFiles,
+    private readonly answer: (verdict: Verdict) => void,
+  ) {}
+
+  get summary(): ReviewSummary {
+    const files = [...this.proposals.values()].map(({ file: { uri, path, kind, newPath, hunks } }) => ({
+      uri,
+      path,
+      kind,
+      newPath,
+      added: hunks.reduce((sum, hunk) => sum + hunk.newLines.length, 0),
+      removed: hunks.reduce((sum, hunk) => sum + hunk.oldLines.length, 0),
+      conflict: hunks.some((hunk) => hunk.conflict),
+    }));
+    return { reviewId: this.id, files };
+  }
+
+  proposalAt(side: vscode.Uri): Proposal | undefined {
+    return [...this.proposals.values()].find(({ file }) => String(this.side(PROPOSAL_SCHEME, file)) === String(side));
+  }
+
+  /** The proposals are current as soon as this is called; the editors follow. */
+  async update(files: Review["files"]): Promise<void> {
+    const earlier = new Map(this.proposals);
+    this.proposals.clear();
+    const work: Promise<void>[] = [];
+    for (const file of files.filter(({ hunks }) => hunks.length)) {
+      const known = earlier.get(file.uri);
+      earlier.delete(file.uri);
+      const proposal =
+        known && JSON.stringify(known.file) === JSON.stringify(file) ? known : new Proposal(file, known?.edited);
+      this.proposals.set(file.uri, proposal);
+      if (proposal === known) continue;
+      work.push(
+        this.scratch.show(this.side(BEFORE_SCHEME, file), file.before),
+        this.scratch.show(this.side(PROPOSAL_SCHEME, file), proposal.text),
+      );
+    }
+    await Promise.all([...work, ...[...earlier.values()].map(({ file }) => this.retire(file))]);
+  }
+
+  async showDiff(uri: string | undefined, options: vscode.TextDocumentShowOptions = {}): Promise<void> {
+    const proposal = uri ? this.proposals.get(uri) : [...this.proposals.values()][0];
+    if (!proposal) return;
+    const { file } = proposal;
+    const title = `${posix.basename(file.path)} (${TITLES[file.kind]})`;
+    const [before, after] = [this.side(BEFORE_SCHEME, file), this.side(PROPOSAL_SCHEME, file)];
+    const viewColumn = proposalTabs()[0]?.group.viewColumn;
+    await vscode.commands.executeCommand("vscode.diff", before, after, title, {
+      viewColumn,
+      preview: false,
+      ...options,
+    });
+  }
+
+  /** Decides one hunk of a file, or all of them. */
+  async decide(uri: string, accept: boolean, hunkId?: string): Promise<void> {
+    const proposal = this.proposals.get(uri);
+    if (!proposal) return;
+    const ids = proposal.file.hunks.map(({ id }) => id).filter((id) => id === (hunkId ?? id));
+    if (!ids.length) return;
+    const decision = accept ? { accept: ids, edited: amendments([proposal], ids) } : { reject: ids };
+    await this.server.request("agent/decide", { reviewId: this.id, ...decision });
+  }
+
+  /** Decides all that is left. A comment sends the model back to work. */
+  finish(accept: boolean, comment = ""): void {
+    const proposals = accept ? [...this.proposals.values()] : [];
+    const accepted = proposals.flatMap(({ file }) => file.hunks.map(({ id }) => id));
+    this.answer({ accepted, edited: amendments(proposals, accepted), comment: comment.trim() || undefined });
+  }
+
+  private side(scheme: string, file: ReviewFile): vscode.Uri {
+    return vscode.Uri.from({ scheme, path: vscode.Uri.parse(file.uri).path, query: this.id });
+  }
+
+  /** Closes a decided file's diff. If the user was looking at it, the next file takes its place. */
+  private async retire(file: ReviewFile): Promise<void> {
+    const proposal = this.side(PROPOSAL_SCHEME, file);
+    if (proposalTabs(proposal).some((tab) => tab.isActive)) await this.showDiff(undefined, { preserveFocus: true });
+    await closeProposal(proposal);
+    this.scratch.delete(proposal);
+    this.scratch.delete(this.side(BEFORE_SCHEME, file));
+  }
+}
+
+function amendments(proposals: Proposal[], hunkIds: string[]) {
+  const strayed = proposals.find((proposal) => proposal.strayed);
+  if (strayed) {
+    throw new Error(
+      `Only the proposed lines of ${strayed.file.path} can be amended. Undo your other edits in the diff, and make them in the file itself.`,
+    );
+  }
+  return Object.fromEntries(
+    proposals.flatMap(({ edited }) => Object.entries(edited)).filter(([id]) => hunkIds.includes(id)),
+  );
+}

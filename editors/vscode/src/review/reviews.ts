@@ -1,0 +1,96 @@
+import * as vscode from "vscode";
+import type { Review, Verdict } from "../../shared/protocol";
+import type { Chats } from "../chat/chats";
+import type { Panel } from "../chat/panel";
+import { report } from "../failures";
+import type { Server } from "../server/server";
+import { closeProposal, proposalIn, proposalTabs } from "./diffTabs";
+import { OpenReview } from "./openReview";
+import { PROPOSAL_SCHEME, ScratchFiles } from "./scratchFiles";
+
+const TYPING_PAUSE_MS = 10_000;
+
+/** The reviews that the server is waiting for. */
+export class Reviews {
+  private readonly open = new Map<string, OpenReview>();
+  private readonly scratch = new ScratchFiles();
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onDidChange = this.changed.event;
+  private lastTyped = 0;
+
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+    private readonly panel: Panel,
+    context: vscode.ExtensionContext,
+  ) {
+    server.onRequest("agent/review", (review, abandoned) => this.conduct(review, abandoned));
+    server.onNotification("agent/reviewChanged", (review) => this.update(review));
+    context.subscriptions.push(
+      this.scratch.register(),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => this.readAmendments(document)),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+        if (kind === vscode.TextEditorSelectionChangeKind.Keyboard) this.lastTyped = Date.now();
+      }),
+    );
+    // A reloaded window brings back the tabs of reviews that ended with it.
+    for (const stale of proposalTabs().map(proposalIn)) if (stale) closeProposal(stale).catch(report);
+  }
+
+  get(reviewId: string | undefined): OpenReview | undefined {
+    return this.open.get(reviewId ?? "");
+  }
+
+  /** The review and the proposal that a diff's right side belongs to. */
+  at(side: vscode.Uri | undefined) {
+    const review = side?.scheme === PROPOSAL_SCHEME ? this.get(side.query) : undefined;
+    const proposal = side && review?.proposalAt(side);
+    return review && proposal && { review, proposal };
+  }
+
+  private async conduct(review: Review, abandoned: AbortSignal): Promise<Verdict | null> {
+    const verdict = await new Promise<Verdict | null>((resolve) => {
+      const opened = new OpenReview(review.reviewId, this.server, this.scratch, resolve);
+      this.open.set(opened.id, opened);
+      abandoned.addEventListener("abort", () => resolve(null));
+      this.update(review);
+      this.present(opened, review.sessionId).catch(report);
+    });
+    this.update({ ...review, files: [] });
+    this.open.delete(review.reviewId);
+    return verdict;
+  }
+
+  private update({ reviewId, sessionId, files }: Review): void {
+    const review = this.get(reviewId);
+    if (!review) return;
+    review.update(files).catch(report);
+    const chat = this.chats.find(sessionId);
+    if (chat) {
+      chat.review = review.proposals.size ? review.summary : undefined;
+      chat.changed();
+    }
+    const reviewing = [...this.open.values()].some(({ proposals }) => proposals.size);
+    void vscode.commands.executeCommand("setContext", "agent-lsp.reviewing", reviewing);
+    this.changed.fire();
+  }
+
+  /** The diff never takes the focus, and never covers an editor that may have it. */
+  private async present(review: OpenReview, sessionId: string): Promise<void> {
+    const chat = this.chats.find(sessionId);
+    if (chat) void this.panel.announce(chat, "The agent has changes for you to review.");
+    if (chat !== this.chats.current) return;
+    if (this.panel.hasFocus || !vscode.window.tabGroups.activeTabGroup.activeTab) {
+      await review.showDiff(undefined, { preserveFocus: true });
+    } else if (Date.now() - this.lastTyped > TYPING_PAUSE_MS) {
+      await review.showDiff(undefined, { preserveFocus: true, viewColumn: vscode.ViewColumn.Beside });
+    }
+  }
+
+  private readAmendments(document: vscode.TextDocument): void {
+    const proposal = this.at(document.uri)?.proposal;
+    if (!proposal) return;
+    proposal.read(document.getText().replaceAll("\r\n", "\n"));
+    this.changed.fire();
+  }
+}

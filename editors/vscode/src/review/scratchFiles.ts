@@ -1,0 +1,72 @@
+import * as vscode from "vscode";
+import { openDocument } from "../editor/saving";
+
+export const BEFORE_SCHEME = "agent-lsp-before";
+export const PROPOSAL_SCHEME = "agent-lsp-proposal";
+
+function refuse(): never {
+  throw vscode.FileSystemError.NoPermissions();
+}
+
+/** The two sides of each diff, as files in memory. Only a file system can give the editor text that it may change. */
+export class ScratchFiles implements vscode.FileSystemProvider {
+  private readonly files = new Map<string, { content: Uint8Array; mtime: number }>();
+  private readonly changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
+  readonly onDidChangeFile = this.changed.event;
+  readonly readDirectory = () => [];
+  readonly createDirectory = () => {};
+  readonly rename = refuse;
+
+  register(): vscode.Disposable {
+    return vscode.Disposable.from(
+      vscode.workspace.registerFileSystemProvider(BEFORE_SCHEME, this, { isCaseSensitive: true, isReadonly: true }),
+      vscode.workspace.registerFileSystemProvider(PROPOSAL_SCHEME, this, { isCaseSensitive: true }),
+    );
+  }
+
+  async show(uri: vscode.Uri, text: string): Promise<void> {
+    // With a byte order mark the editor reads UTF-8, whatever its `files.encoding` says.
+    const content = Buffer.from(`\ufeff${text}`);
+    const known = this.files.get(uri.toString());
+    const document = openDocument(uri);
+    if (known && document?.isDirty) {
+      // An unsaved document does not reload, and a newer time would make its next save a conflict.
+      known.content = content;
+      if (document.getText() === text) return;
+      const edit = new vscode.WorkspaceEdit();
+      edit.replace(uri, new vscode.Range(0, 0, document.lineCount, 0), text);
+      await vscode.workspace.applyEdit(edit);
+    } else if (!known || !content.equals(known.content)) {
+      this.writeFile(uri, content);
+      this.changed.fire([{ type: vscode.FileChangeType.Changed, uri }]);
+    }
+  }
+
+  stat(uri: vscode.Uri): vscode.FileStat {
+    const { content, mtime } = this.get(uri);
+    return { type: vscode.FileType.File, ctime: 0, mtime, size: content.length };
+  }
+
+  readFile(uri: vscode.Uri): Uint8Array {
+    return this.get(uri).content;
+  }
+
+  writeFile(uri: vscode.Uri, content: Uint8Array): void {
+    const mtime = Math.max(Date.now(), (this.files.get(uri.toString())?.mtime ?? 0) + 1);
+    this.files.set(uri.toString(), { content, mtime });
+  }
+
+  delete(uri: vscode.Uri): void {
+    this.files.delete(uri.toString());
+  }
+
+  watch(): vscode.Disposable {
+    return vscode.Disposable.from();
+  }
+
+  private get(uri: vscode.Uri) {
+    const file = this.files.get(uri.toString());
+    if (!file) throw vscode.FileSystemError.FileNotFound(uri);
+    return file;
+  }
+}

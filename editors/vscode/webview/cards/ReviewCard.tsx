@@ -1,0 +1,87 @@
+import { useState } from "preact/hooks";
+import type { FileSummary, ReviewSummary } from "../../shared/bridge";
+import { count } from "../../shared/wording";
+import { Button, FileName, Icon, IconButton } from "../controls";
+import { call } from "../host";
+import { NoteField } from "./NoteField";
+
+const KINDS = {
+  create: { icon: "diff-added", words: "New file" },
+  edit: { icon: "diff-modified", words: "Edit" },
+  delete: { icon: "diff-removed", words: "Delete" },
+  rename: { icon: "diff-renamed", words: "Move" },
+};
+
+function LineCounts({ files }: { files: FileSummary[] }) {
+  const added = files.reduce((sum, file) => sum + file.added, 0);
+  const removed = files.reduce((sum, file) => sum + file.removed, 0);
+  return (
+    <span class="line-counts" role="img" aria-label={`${count(added, "line")} added, ${removed} removed`}>
+      {added > 0 && <span class="added">+{added}</span>} {removed > 0 && <span class="removed">−{removed}</span>}
+    </span>
+  );
+}
+
+function FileRow({ reviewId, file }: { reviewId: string; file: FileSummary }) {
+  const { uri, path, kind, newPath, conflict } = file;
+  const description = `${KINDS[kind].words} ${path}${newPath ? ` to ${newPath}` : ""}`;
+  return (
+    <li class={`line ${kind}`}>
+      <button
+        type="button"
+        class="row grow"
+        title={conflict ? `${description}. Where you changed the same lines, your text stays.` : description}
+        onClick={() => call("showDiff", reviewId, uri)}
+      >
+        <Icon name={conflict ? "warning" : KINDS[kind].icon} />
+        {newPath ? <span class="clipped">{`${path} → ${newPath}`}</span> : <FileName path={path} />}
+        <LineCounts files={[file]} />
+      </button>
+      <IconButton icon="check" label={`Accept ${path}`} onClick={() => call("decideFile", reviewId, uri, true)} />
+      <IconButton icon="close" label={`Reject ${path}`} onClick={() => call("decideFile", reviewId, uri, false)} />
+    </li>
+  );
+}
+
+export function ReviewCard({ review: { reviewId, files } }: { review: ReviewSummary }) {
+  const [comment, setComment] = useState("");
+  const finish = (accept: boolean) => call("finishReview", reviewId, accept, comment);
+  const hasComment = comment.trim() !== "";
+  return (
+    <section class="card" aria-label="Review">
+      <header>
+        <Icon name="diff-multiple" />
+        <h2>Review {count(files.length, "file")}</h2>
+        <LineCounts files={files} />
+      </header>
+      <ul class="files">
+        {files.map((file) => (
+          <FileRow key={file.uri} reviewId={reviewId} file={file} />
+        ))}
+      </ul>
+      <NoteField label="Ask for changes" value={comment} onChange={setComment} onSubmit={() => finish(false)} />
+      <div class="buttons">
+        <Button primary={!hasComment} onClick={() => finish(true)}>
+          {hasComment ? "Accept and send" : "Accept all"}
+        </Button>
+        <Button primary={hasComment} onClick={() => finish(false)}>
+          {hasComment ? "Reject and send" : "Reject all"}
+        </Button>
+      </div>
+    </section>
+  );
+}
+
+export function PendingCard() {
+  return (
+    <section class="card" aria-label="Waiting edits">
+      <header>
+        <Icon name="diff-multiple" />
+        <h2 class="grow">Edits are waiting</h2>
+        <Button primary onClick={() => call("reviewPending")}>
+          Review
+        </Button>
+      </header>
+    </section>
+  );
+}

@@ -1,0 +1,44 @@
+import type { ComponentChildren } from "preact";
+import type { PanelCommand } from "../shared/bridge";
+import { call } from "./host";
+
+export function Icon({ name }: { name: string }) {
+  return <span class={`codicon codicon-${name}${name === "loading" ? " spin" : ""}`} aria-hidden="true" />;
+}
+
+export function IconButton({ icon, label, onClick }: { icon: string; label: string; onClick: () => void }) {
+  return (
+    <button type="button" class="icon-button" title={label} aria-label={label} onClick={onClick}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+interface ButtonProps {
+  primary?: boolean;
+  title?: string;
+  children: ComponentChildren;
+}
+
+export function Button({ primary, ...rest }: ButtonProps & { onClick: () => void }) {
+  return <button type="button" class={primary ? "button primary" : "button"} {...rest} />;
+}
+
+export function CommandButton({ command, ...rest }: ButtonProps & { command: PanelCommand }) {
+  return <Button onClick={() => call("command", command)} {...rest} />;
+}
+
+/** A file's name, and after it its folder in a quieter colour. */
+export function FileName({ path }: { path: string }) {
+  const cut = path.lastIndexOf("/");
+  return (
+    <span class="file-name clipped">
+      {path.slice(cut + 1)} {cut > 0 && <span class="muted">{path.slice(0, cut)}</span>}
+    </span>
+  );
+}
+
+/** Whether this key submits. Enter also ends a word in an input method. */
+export function isSubmit(event: KeyboardEvent): boolean {
+  return event.key === "Enter" && !event.shiftKey && !event.isComposing;
+}

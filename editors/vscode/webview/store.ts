@@ -1,0 +1,59 @@
+/** The page's copy of the current chat. Each item is its own signal, so a patch redraws only that item. */
+
+import { batch, type Signal, signal } from "@preact/signals";
+import type { PanelState, ToPanel } from "../shared/bridge";
+import { appended, type Item, type Patch } from "../shared/items";
+import { onMessage } from "./host";
+
+type Update = Extract<ToPanel, { type: "update" }>;
+
+export const state = signal<PanelState | undefined>(undefined);
+export const items = signal<Signal<Item>[]>([]);
+/** Changes when another chat is shown. */
+export const chatNumber = signal(0);
+
+let byKey = new Map<string, Signal<Item>>();
+
+function applyPatch(patch: Patch): void {
+  if ("remove" in patch) {
+    byKey.delete(patch.remove);
+    items.value = [...byKey.values()];
+  } else if ("append" in patch) {
+    const item = byKey.get(patch.to);
+    if (item) item.value = appended(item.value, patch.append);
+  } else {
+    const item = byKey.get(patch.put.key);
+    if (item) item.value = patch.put;
+    else items.value = [...byKey.set(patch.put.key, signal(patch.put)).values()];
+  }
+}
+
+function apply(update: Update): void {
+  if (update.state) state.value = update.state;
+  if (update.items) {
+    byKey = new Map(update.items.map((item) => [item.key, signal(item)]));
+    items.value = [...byKey.values()];
+    chatNumber.value++;
+  }
+  update.patches.forEach(applyPatch);
+}
+
+const queue: Update[] = [];
+let resting = false;
+
+/** After drawing, rest for twice as long as it took, so that typing gets its turn however fast a reply comes. */
+function drain(): void {
+  resting = queue.length > 0;
+  if (!resting) return;
+  const start = performance.now();
+  batch(() => queue.splice(0).forEach(apply));
+  setTimeout(() => {
+    document.body.getBoundingClientRect(); // forces the layout, which is part of the cost
+    setTimeout(drain, Math.min(2 * (performance.now() - start), 500));
+  });
+}
+
+onMessage("update", (update) => {
+  queue.push(update);
+  if (!resting) drain();
+});

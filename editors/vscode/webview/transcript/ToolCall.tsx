@@ -1,0 +1,61 @@
+import { useState } from "preact/hooks";
+import type { ToolItem } from "../../shared/items";
+import { Icon, IconButton } from "../controls";
+import { call } from "../host";
+
+const TOOL_ICONS: Record<string, string> = {
+  read_file: "file",
+  write_file: "edit",
+  edit_file: "edit",
+  move_file: "arrow-right",
+  delete_file: "trash",
+  search_files: "search",
+  command_execution: "terminal",
+  ask_user: "question",
+};
+
+const STATUSES: Record<ToolItem["status"], { words: string; icon?: string }> = {
+  validating: { words: "Waiting", icon: "ellipsis" },
+  scheduled: { words: "Waiting", icon: "ellipsis" },
+  awaiting_approval: { words: "Waiting for you", icon: "shield" },
+  executing: { words: "Running", icon: "loading" },
+  success: { words: "Done" },
+  error: { words: "Failed", icon: "error" },
+  cancelled: { words: "Cancelled", icon: "circle-slash" },
+};
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: terminal colour codes start with one
+const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
+
+export function ToolCall({ item: { name, title, status, summary, text, path } }: { item: ToolItem }) {
+  const [toggled, setToggled] = useState<boolean>();
+  const open = Boolean(text) && (toggled ?? status === "executing");
+  const { words, icon = TOOL_ICONS[name] ?? "tools" } = STATUSES[status];
+  return (
+    <div class={`step tool ${status}`}>
+      <div class="line">
+        <button
+          type="button"
+          class="row grow"
+          title={summary ? `${title}\n${summary}` : title}
+          aria-expanded={open}
+          onClick={() => setToggled(!open)}
+        >
+          <Icon name={icon} />
+          <span class="screen-reader-only">{words}: </span>
+          <span class="clipped">
+            {title} <span class="muted summary">{summary}</span>
+          </span>
+        </button>
+        {path && status === "success" && name !== "delete_file" && (
+          <IconButton icon="go-to-file" label={`Open ${path}`} onClick={() => call("openFile", path)} />
+        )}
+      </div>
+      {open && (
+        <div class={name === "command_execution" ? "output from-end" : "output"}>
+          <pre>{text.replace(TERMINAL_CODES, "").trimEnd()}</pre>
+        </div>
+      )}
+    </div>
+  );
+}

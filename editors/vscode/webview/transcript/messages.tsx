@@ -1,0 +1,80 @@
+import { useState } from "preact/hooks";
+import type { NoticeItem, ReplyItem, UserItem } from "../../shared/items";
+import { CommandButton, Icon } from "../controls";
+import { CopyButton } from "../markdown/CodeBlock";
+import { Markdown } from "../markdown/Markdown";
+
+export function UserMessage({ item: { text, attached = [], images = [], steering } }: { item: UserItem }) {
+  return (
+    <article class="user" aria-label="You">
+      {steering && <div class="muted small">Sent during the run</div>}
+      <div class="user-text">{text}</div>
+      {attached.length + images.length > 0 && (
+        <div class="chips">
+          {attached.map((name) => (
+            <span class="chip" key={name} title={name}>
+              <Icon name="file" />
+              <span class="clipped">{name}</span>
+            </span>
+          ))}
+          {images.map(({ mediaType, data }, at) => (
+            <img class="thumbnail" key={at} src={`data:${mediaType};base64,${data}`} alt={`Attachment ${at + 1}`} />
+          ))}
+        </div>
+      )}
+    </article>
+  );
+}
+
+export function Reply({ item: { text, streaming } }: { item: ReplyItem }) {
+  return (
+    <article class="reply" aria-label="Agent" aria-busy={streaming}>
+      <Markdown text={text} streaming={streaming} />
+      {!streaming && (
+        <div class="reply-tools">
+          <CopyButton text={text} label="Copy reply" />
+        </div>
+      )}
+    </article>
+  );
+}
+
+export function Thinking({ item: { text, streaming } }: { item: ReplyItem }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <div class="step">
+      <button type="button" class="row muted" aria-expanded={open} onClick={() => setOpen(!open)}>
+        <Icon name="lightbulb" />
+        <span>{streaming ? "Thinking…" : "Thought"}</span>
+        <Icon name={open ? "chevron-down" : "chevron-right"} />
+      </button>
+      {open && (
+        <div class="thinking">
+          <Markdown text={text} streaming={streaming} />
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function Notice({ item: { kind, text, cause } }: { item: NoticeItem }) {
+  return (
+    <div class={kind === "error" ? "notice error" : "notice"}>
+      <Icon name={kind === "error" ? "error" : "info"} />
+      <div class="grow">
+        {text}
+        {kind === "error" && (
+          <div class="buttons">
+            {cause === "auth" && <CommandButton command="setKey">Set API key</CommandButton>}
+            {cause === "settings" && <CommandButton command="openSettings">Open settings</CommandButton>}
+            {cause === "server" ? (
+              <CommandButton command="showLog">Show log</CommandButton>
+            ) : (
+              <CommandButton command="pickModel">Change model</CommandButton>
+            )}
+          </div>
+        )}
+      </div>
+    </div>
+  );
+}
