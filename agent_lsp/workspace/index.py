@@ -1,5 +1,5 @@
 """Every file of the workspace that is not ignored, kept true by the folders' times, with no watcher."""
-# ruff: noqa: PTH
+# ruff: noqa: PTH113, PTH118
 
 import asyncio
 import os

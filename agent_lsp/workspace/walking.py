@@ -2,7 +2,7 @@
 
 Paths are plain strings here: with 100,000 files, Path objects cost more time and memory than the walk itself.
 """
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH111, PTH112, PTH113, PTH116, PTH118
 
 import json
 import os
@@ -218,7 +218,7 @@ def _times(path: str) -> tuple[int, int]:
 
 
 def _stamp(path: str) -> Stamp:
-    """A second change within one tick of the file system's clock leaves the times alone, so fresh ones prove nothing."""
+    """Two changes within one tick of the file system's clock leave the same times, so fresh ones prove nothing."""
     times, now = _times(path), time.time_ns()
     tick = _SECOND // 50 if times[0] % _SECOND else 2 * _SECOND
     return None if abs(now - times[0]) < tick or abs(now - times[1]) < tick else times
