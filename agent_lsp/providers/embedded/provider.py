@@ -9,6 +9,7 @@ from agent_lsp.errors import ProviderError
 from agent_lsp.providers.base import Listener, ModelInfo, Provider, Reply, Request
 from agent_lsp.providers.embedded.engine import Engine, obtain, start_engine
 from agent_lsp.providers.embedded.sources import CHOOSE_ANOTHER, DEFAULTS, Source, find_ready, sources_of, weights_size
+from agent_lsp.providers.textual import adapt
 from agent_lsp.settings import ProviderSettings
 
 Connect = Callable[[ModelInfo, str, str, dict[str, Any]], Provider]
@@ -27,6 +28,7 @@ class Embedded:
         self._serving: tuple[str, int | None] | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._announced: set[str] = set()
+        self._closed = False
 
     def provider(self, name: str, settings: ProviderSettings) -> Provider:
         info = ModelInfo(f"local/{name}")
@@ -40,6 +42,10 @@ class Embedded:
         return _LocalModel(self, name, settings, info)
 
     async def aclose(self) -> None:
+        self._closed = True
+        await self._stop()
+
+    async def _stop(self) -> None:
         self._serving = None
         if self._engine:
             await self._engine.child.stop()
@@ -50,6 +56,7 @@ class Embedded:
         async with self._turn:
             if self._idle:
                 self._idle.cancel()
+            request = _text_only(request, listener)
             try:
                 engine = await self._engine_for(model, listener)
                 if reply := await self._ask(engine, model, request, listener):
@@ -72,6 +79,8 @@ class Embedded:
             self._engine.child.kill()
 
     async def _engine_for(self, model: "_LocalModel", listener: Listener) -> Engine:
+        if self._closed:
+            raise ProviderError("The embedded model was stopped because agent-lsp is closing: start it again.")
         source, gguf = await obtain(model.name, listener)
         _fit(model.info, weights_size(gguf), model.settings)
         if source.title not in self._announced:
@@ -79,7 +88,7 @@ class Embedded:
             listener.notice(_announcement(model, source))
         wanted = (str(gguf), model.info.context_window)
         if not self._engine or self._engine.child.ended.done() or self._serving != wanted:
-            await self.aclose()
+            await self._stop()
             self._engine = await start_engine(source, gguf, model.info.context_window, listener)
             self._serving = wanted
         model.info.context_window = self._engine.window
@@ -87,8 +96,6 @@ class Embedded:
 
     async def _ask(self, engine: Engine, model: "_LocalModel", request: Request, listener: Listener) -> Reply | None:
         """None if the engine ended first."""
-        from agent_lsp.providers.textual import adapt
-
         extra_body: dict[str, Any] = {"return_progress": True}
         limit = model.settings.max_output_tokens
         if model.info.small:
@@ -122,6 +129,12 @@ class _LocalModel:
         return await self.owner.complete(self, request, listener)
 
 
+def _text_only(request: Request, listener: Listener) -> Request:
+    if request.messages and request.messages[-1].images:
+        listener.notice("The embedded model cannot see images, so it gets only the text.")
+    return replace(request, messages=[each.amended(images=None) if each.images else each for each in request.messages])
+
+
 def _fit(info: ModelInfo, size: int, settings: ProviderSettings) -> None:
     info.small = size < _SMALL_BELOW
     info.context_window = settings.context_window or (_SMALL_WINDOW if info.small else _LARGE_WINDOW)
@@ -130,7 +143,7 @@ def _fit(info: ModelInfo, size: int, settings: ProviderSettings) -> None:
 def _announcement(model: _LocalModel, source: Source) -> str:
     text = f"Using {source.title} on this machine"
     if model.name == "default" and source.title != DEFAULTS[0]:
-        text += f", as Hugging Face did not give out {DEFAULTS[0]}"
+        text += f", the stand-in for where Hugging Face refuses {DEFAULTS[0]}"
     if model.info.small:
         text += f". A model this small suits documenting and explaining. For multi-step work, {CHOOSE_ANOTHER}"
     return f"{text}."
