@@ -7,7 +7,8 @@ from itertools import pairwise
 
 SPACES = " \t\f\r\xa0\u2009\u202f\u3000"
 
-_OPENS_BLOCK = re.compile(r"(?![#*]|//|/\*|--)(.*([:{(\[]|\b(do|then))|<(?!br|hr|img|input|link|meta)\w[^<>]*(?<!/)>)")
+_OPENS_BLOCK = re.compile(r".*([:{(\[]|\b(do|then))|<(?!br|hr|img|input|link|meta)\w[^<>]*(?<!/)>")
+_PROSE = ("#", "*", "//", "/*", "--", '"""', "'''")
 _CLOSES_BLOCK = re.compile(r"[)\]}]|</|(end|fi|done|esac|else|elif|except|finally)\b|#(if|else|endif)|\"\"\"|'''|`")
 # Many styles write these level with the line that opens their block.
 _MAY_STAY_LEVEL = re.compile(r"(case|default|public|private|protected|when)\b|- ")
@@ -76,7 +77,7 @@ def assumed_indent(quoted: str, real: str, new_lines: Sequence[str], next_in_fil
     depth, first_depth, real_depth = _width(indent), _width(indent_of(new_lines[0])), _width(real)
     as_written = real.expandtabs(4) if indent.startswith(" ") else real
     first = new_lines[0].strip()
-    if _OPENS_BLOCK.fullmatch(first) or first.count("(") > first.count(")"):
+    if not first.startswith(_PROSE) and (_OPENS_BLOCK.fullmatch(first) or first.count("(") > first.count(")")):
         level_on_purpose = depth == real_depth and (_CLOSES_BLOCK.match(second) or _MAY_STAY_LEVEL.match(second))
         return as_written if depth > real_depth or level_on_purpose else quoted
     if depth != first_depth or _CLOSES_BLOCK.match(second):

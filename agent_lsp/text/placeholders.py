@@ -1,134 +1,154 @@
 """Find the line that a model wrote in place of code that it left out.
 
 Wording alone proves nothing, as honest comments say such things too. A line counts only if it is new, and stands
-where code went missing.
+where code went missing. The vaguer its wording, the more must be missing.
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Literal
 
-from agent_lsp.text.diff import Hunk, common_ends, diff_lines
+from agent_lsp.text.diff import common_ends, diff_lines
 
 _MAX_LINE_CHARS = 200
 _MANY_LINES = 3
 
 _DOTS = r"(?:\.{3,}|…|\. \. \.)"
-_OPENER = r"(?:\{?/\*+|//+!?|#+|<!--|--+(?:\[\[)?|;+|%+|\(\*|\{-|\{#|<%#|<#|@\*|\"\"\"|'''|'(?= )|\"(?= )|!(?= )|rem |\*(?= ))"
+_OPENER = r"(?:\{?/\*+|//+|#+(?=[ .…\[(])|<!--|\(\*|\{-|\{#|<%#|<#|@\*|\"\"\"|'''|(?:--|;+|%+|'|\"|!|rem)(?= ))"
 _CLOSER = r"(?:\*+/\}?|-->|\*\)|-\}|#\}|%>|#>|\*@|\"\"\"|''')"
-_CODE = (
-    r"(?:code|file|content|implementation|logic|function|method|class|module|import|line|test|case|field|propert(?:y|ie)"
-    r"|config|configuration|setting|style|rule|route|handler|component|body|bodie|definition|section|script|document"
-    r"|entr(?:y|ie)|item|member|helper|markup|html|css|jsx|template|text|stuff|part|value|option|dependencie|step)e?s?"
+_COMMENT = rf"(?:(?:{_DOTS},?|pass|.*[{{(\[]) *)?{_OPENER}(.*?)(?:{_CLOSER}[ }})\];,]*)?"
+_JSON_COMMENT = rf'"(?:{_DOTS}|//|_+comment)": "(.*)",?'
+_EMPTIED_BODY = rf".*(?:\{{ ?{_DOTS} ?\}}[;,)]*|= [(\[]{_DOTS}[)\]];?|\bdef .*: {_DOTS}|> ?{_DOTS} ?</\w+>)"
+_SPREAD = r"\.\.\.[\w$(\[{]\S*(?: [?&|].*)?"
+
+_WHOLE = r"(?:code|file|contents?|implementation|logic|function|method|class|module|script|component|document|body)"
+_PARTS = (
+    r"(?:(?:function|method|import|line|test|case|field|config|configuration|setting|style|rule|route|handler|prop"
+    r"|component|definition|section|item|member|helper|part|value|option|step|endpoint|variable)s"
+    r"|classes|properties|entries|dependencies|config|configuration|markup|html|css|jsx|template|text|stuff)"
 )
-_SOME_CODE = rf"(?:[\w./()`'-]+,? ){{0,3}}{_CODE}"
-_AS_BEFORE = (
-    r"as (?:before|above|previously|is|it (?:is|was)|they (?:are|were)|(?:in )?(?:the )?(?:original|previous).*)"
-)
+_SOME = r"(?:[\w./`'-]+,? ){0,3}"
+_CODE = rf"{_SOME}(?:{_WHOLE}|{_PARTS})"
+_AS_BEFORE = r"as (?:before|above|previously|is|it (?:is|was)|they (?:are|were)|(?:in )?(?:the )?(?:original|previous))"
 _UNTOUCHED = (
-    rf"(?:(?:is|are|remains?|stays?|kept|left) )*(?:unchanged|unmodified|untouched|omitted|elided|not shown"
-    rf"|(?:the )?same(?: {_AS_BEFORE})?|{_AS_BEFORE})"
+    r"(?:(?:is|are|remains?|stays?|kept|left|exactly) )*"
+    rf"(?:unchanged|unmodified|untouched|omitted|elided|not shown|(?:the )?same(?: {_AS_BEFORE})?|{_AS_BEFORE})"
 )
 _HERE = r"(?:(?:go(?:es)? |continues? |remains? |stays? )?(?:here|below|above)|continues?|follows?|remains?)"
-_OLD = r"(?:existing|remaining|rest|other|previous|original|unchanged|same)"
-_WHICH = rf"(?:(?:keep|the|all|your|insert) )*(?:(?:rest|remainder) of|{_OLD})"
-# Each of these is the whole of a comment, less its dots and brackets.
-_PHRASES = (
-    rf"{_WHICH} {_SOME_CODE}(?: (?:for|of|in|from) \S+(?: \S+)?)?(?:[,:]? (?:{_UNTOUCHED}|{_HERE}))+",
-    rf"(?:keep |the |your )*(?:(?:rest|remainder) of {_SOME_CODE}|{_OLD} (?:\w+ )?(?:code|implementation|content))",
-    rf"(?:keep |the |your )*existing {_SOME_CODE}",
-    rf"(?:(?:the |all )?(?:rest(?: of(?: \S+){{1,4}})?|remainder|everything else|others|{_SOME_CODE}) )?{_UNTOUCHED}",
-    r"no (?:other |further )?changes(?: (?:here|below|above|needed|to .*))*|snip|and so on",
-    r".*\b(?:omitted|truncated|removed|skipped|elided|unchanged|left out) for (?:brevity|space|clarity)",
+_OLD = r"(?:existing|remaining|rest|remainder|other|previous|original|unchanged|same)"
+_LEAD = r"(?:(?:todo:?|keep|the|all|your|insert) )*"
+# Both match the whole of a remark, less its dots and brackets.
+_PLAIN_ADMISSION = "|".join(
+    (
+        rf"{_LEAD}{_OLD} (?:of )?{_CODE}(?: (?:for|of|in|from) \S+(?: \S+)?)?(?:[,:]? (?:{_UNTOUCHED}|{_HERE}))+",
+        rf"{_LEAD}(?:(?:rest|remainder) of {_SOME}{_WHOLE}|(?:existing|remaining|unchanged) code)",
+        rf"{_LEAD}(?:rest(?: of(?: \S+){{1,4}})?|remainder|everything else|{_WHOLE}) {_UNTOUCHED}",
+        r"(?:unchanged|same) as before",
+        r".*\b(?:omitted|truncated|removed|skipped|elided|unchanged|left out) for (?:brevity|space)",
+    )
 )
-_HINTS = rf"\b(?:{_OLD}|remainder|omitted|truncated|etc|as before|more {_SOME_CODE})\b|不变|省略|其余|原有"
+_VAGUE_ADMISSION = "|".join(
+    (
+        rf"{_LEAD}(?:(?:rest|remainder) of|existing|remaining|unchanged) {_CODE}",
+        rf"{_LEAD}{_OLD} (?:code|implementation|content|logic)",
+        rf"(?!returns? |leave |keep )(?:\S+ ){{0,3}}{_UNTOUCHED}",
+        r"no (?:other |further )?changes(?: (?:here|below|above|needed|to|in)\b.*)?|snip|and so on",
+    )
+)
+_HINT = rf"\b(?:{_OLD}|omitted|truncated|as before)\b|不变|省略|其余|原有"
+_STUB_CONTEXT = r"class \w+.*\bProtocol\b|@(?:\w+\.)?(?:overload|abstract)"
 
-
-class _Patterns(NamedTuple):
-    comment: re.Pattern[str]
-    dots: re.Pattern[str]
-    empty_body: re.Pattern[str]
-    phrase: re.Pattern[str]
-    hint: re.Pattern[str]
+Wording = Literal["plain", "vague"]
 
 
 @cache
-def _patterns() -> _Patterns:
-    sources = (
-        rf"(?:(?:{_DOTS},?|pass|.*[{{(\[]) *)?{_OPENER} *(.*?) *(?:{_CLOSER}[ }})\];,]*)?",
-        _DOTS,
-        rf".*(?:[{{(\[] ?{_DOTS} ?[}})\]][;,)]*|\bdef .*: {_DOTS}|> ?{_DOTS} ?</\w+>)",
-        "|".join(_PHRASES),
-        _HINTS,
-    )
-    return _Patterns(*(re.compile(source, re.IGNORECASE) for source in sources))
+def _regex(source: str) -> re.Pattern[str]:
+    """Compiled on first use, which most edits never reach."""
+    return re.compile(source, re.IGNORECASE)
 
 
 def find_placeholder(before: str, after: str) -> str | None:
     """The first line of `after` that stands for text of `before`, which is "" for a new file."""
     old, new = before.split("\n"), after.split("\n")
     head, tail = common_ends(old, new)
-    # Blank lines and lone brackets match by chance, and would split one removal into many small ones.
-    removed, added = (
-        [bare for line in lines[head : len(lines) - tail] if (bare := line.strip()).strip("{}()[];,")]
-        for lines in (old, new)
-    )
-    if not removed:
-        return None
-    suspects = {line: lost for line in set(added).difference(removed) if (lost := _loss_that_convicts(line))}
+    removed = [old[at].strip() for at in _telling_lines(old, head, tail)]
+    places = _telling_lines(new, head, tail)
+    added = [new[at].strip() for at in places]
+    lost = Counter(removed) - Counter(added)
+    fresh = Counter(added) - Counter(removed) if lost else ()
+    suspects = {line: wording for line in fresh if (wording := _wording(line))}
     if not suspects:
         return None
+    growth = 0
     for hunk in diff_lines(removed, added):
-        gone = removed[hunk.start : hunk.end]
-        lost_code = sum(not _is_comment(line) for line in gone)
-        for at, line in enumerate(hunk.lines):
-            if line not in suspects or lost_code < suspects[line]:
-                continue
-            if suspects[line] == 1 or (-hunk.growth >= _MANY_LINES - 1 and not _is_stub(hunk, at, gone, new)):
+        gone = [line for line in removed[hunk.start : hunk.end] if line in lost and not _is_comment(line)]
+        shrank = len(gone) >= _MANY_LINES and len(gone) > len(hunk.lines)
+        were_stubs = any(line == "..." or line.endswith(": ...") for line in gone)
+        for at, line in enumerate(hunk.lines, hunk.start + growth):
+            if gone and suspects.get(line) == "plain":
                 return line
+            if shrank and line in suspects and not _is_stub(new, places[at], before, were_stubs):
+                return line
+        growth += hunk.growth
     return None
 
 
+def _telling_lines(lines: list[str], head: int, tail: int) -> list[int]:
+    """Blank lines and lone brackets match by chance, and would split one removal into many small ones."""
+    return [at for at in range(head, len(lines) - tail) if lines[at].strip(" \t{}()[];,")]
+
+
 def _is_comment(line: str) -> bool:
-    return line.startswith(("# ", "//", "/*", "* ", "<!--", "-- "))
+    return line.startswith(("# ", "//", "/*", "<!--", "-- "))
 
 
-def _loss_that_convicts(line: str) -> int:
-    """How many lines must be missing for this one to be a placeholder. 0 if it does not look like one."""
+def _wording(line: str) -> Wording | None:
     if len(line) > _MAX_LINE_CHARS:
-        return 0
-    patterns = _patterns()
-    comment = patterns.comment.fullmatch(line)
+        return None
     has_dots = "..." in line or "…" in line or ". . ." in line
-    if not (comment or has_dots or (line[0] in "[(<" and " " in line)):
-        return 0
+    if not has_dots and line.startswith("##"):
+        return None  # a heading
+    comment = _regex(_COMMENT).fullmatch(line) or _regex(_JSON_COMMENT).fullmatch(line)
+    if not (comment or has_dots or (line[0] in "[(<" and line[-1] in "])>" and " " in line)):
+        return None
     remark = (comment[1] if comment else line).strip("()[]<>,; ")
-    leads = bool(patterns.dots.match(remark))
-    wording = " ".join(patterns.dots.sub(" ", remark).translate(dict.fromkeys(map(ord, "()[]"), " ")).split())
-    wording = wording.strip(".,:;-=*_ ")
-    if not wording:
-        return _MANY_LINES * has_dots
-    if not comment:
-        if patterns.empty_body.fullmatch(line):
-            return _MANY_LINES
-        if re.match(r"\.\.\.[\w$(\[{]\S*(?: [?&|].*)?$", remark) or not re.fullmatch(r"[\w ,'-]+", wording):
-            return 0  # spread syntax, or other code
-    if patterns.phrase.fullmatch(wording):
-        return 1
-    if leads and (encloses := remark.endswith(("...", "…"))) | (len(wording.split()) <= 6):
-        if patterns.hint.search(wording):
-            return 1
-        return _MANY_LINES * encloses
-    return _MANY_LINES * bool(comment and remark.endswith(("...", "…")) and patterns.hint.match(wording))
+    leads, trails = _regex(_DOTS).match(remark), remark.endswith(("...", "…"))
+    words = " ".join(_regex(rf"{_DOTS}|[()\[\]]").sub(" ", remark).split()).strip(".,:;-=*_ ")
+    if not words or (not comment and _regex(_EMPTIED_BODY).fullmatch(line)):
+        return "vague" if has_dots else None
+    if not comment and (_regex(_SPREAD).fullmatch(remark) or not _regex(r"[\w ,'-]+").fullmatch(words)):
+        return None
+    if _regex(_PLAIN_ADMISSION).fullmatch(words):
+        return "plain"
+    if _regex(_VAGUE_ADMISSION).fullmatch(words):
+        return "plain" if has_dots else "vague"
+    if leads and (trails or len(words.split()) <= 6) and _regex(_HINT).search(words):
+        return "plain" if trails or comment else "vague"
+    is_list_of_more = _regex(rf"(?:{_OLD}|more) {_CODE}|etc").match(words)
+    return "vague" if (leads and trails) or (has_dots and comment and is_list_of_more) else None
 
 
-def _is_stub(hunk: Hunk, at: int, gone: Sequence[str], new: Sequence[str]) -> bool:
-    """Python's `...` is a real body in a stub file, a protocol, an overload, an abstract method or a new function."""
-    line = hunk.lines[at]
-    if not line.endswith("...") or not (line == "..." or "def " in line):
+def _is_stub(lines: Sequence[str], at: int, before: str, replaces_stubs: bool) -> bool:
+    """Python's `...` is a real body in a stub file, a protocol, an overload, an abstract method or a new definition."""
+    if not lines[at].endswith("..."):
         return False
-    if any(old.endswith(": ...") or old == "..." for old in gone):
-        return True
-    declaration = re.compile(r"class \w+.*\bProtocol\b|@(\w+\.)?(overload|abstractmethod)")
-    return any(declaration.match(other.lstrip()) for other in new)
+    enclosing = list(_enclosing(lines, at))
+    header = next(filter(None, (re.match(r"(?:async )?((?:def|class) \w+)", line) for line in enclosing)), None)
+    if not header or not (enclosing[0] == "..." or enclosing[0].endswith(": ...")):
+        return False
+    return replaces_stubs or header[1] not in before or any(map(_regex(_STUB_CONTEXT).match, enclosing))
+
+
+def _enclosing(lines: Sequence[str], at: int) -> Iterator[str]:
+    """A line and the nearby lines that open the blocks around it, with their decorators, from the inside out."""
+    depth, decorated = len(lines[at]), False
+    for line in reversed(lines[max(0, at - 500) : at + 1]):
+        bare = line.strip()
+        indent = len(line) - len(line.lstrip())
+        if bare and (indent < depth or (indent == depth and bare.startswith("@") and decorated)):
+            yield bare
+            depth, decorated = indent + bare.startswith(")"), True
+        elif bare and indent == depth:
+            decorated = False

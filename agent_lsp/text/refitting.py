@@ -61,28 +61,36 @@ def refit(old: str, new: str, place: Place) -> str:
     model_unit = unit_of(old_lines[0 not in indents :], new_lines[indents.get(0) != first_line :])
     reindenter = Reindenter(indents.values(), model_unit, place.unit)
 
+    def rewritten(new_at: int, quoted: str, real: str, neighbour: tuple[str, str] | None) -> str:
+        line = new_lines[new_at]
+        if not line.strip(SPACES):
+            return line
+        indent = indent_of(line)
+        if new_at == 0 and first_line and indent.startswith(first_line[0]) and indents.get(0) != first_line:
+            indent = first_line[1] + indent.removeprefix(first_line[0])
+        else:
+            indent = reindenter.fit(indent, neighbour)
+        return indent + _keep_unchanged_words(*(text.lstrip(SPACES) for text in (quoted, line, real)))
+
+    def unquoted_blanks(before: int) -> list[str]:
+        return real_lines[real_at[before - 1] + 1 : real_at[before]] if {before - 1, before} <= real_at.keys() else []
+
     result: list[str] = []
     neighbour = next(iter(indents.values()), None)
-    previous = -1
-    for new_at, (line, old_at) in enumerate(zip(new_lines, _origins(old_lines, new_lines), strict=True)):
-        if old_at is not None:
-            if old_at not in real_at and line == old_lines[old_at]:
-                continue  # a blank line that only the model has
-            if old_at in real_at:
-                result += real_lines[real_at.get(old_at - 1, real_at[old_at]) + 1 : real_at[old_at]] * (previous >= 0)
-            neighbour, previous = indents.get(old_at, neighbour), old_at
-        quoted, real = (old_lines[old_at], real_lines[real_at[old_at]]) if old_at in real_at else ("", "")
-        if line == quoted and (old_at or not new_at or not line.strip(SPACES)):
-            result.append(real)
-        elif not line.strip(SPACES):
-            result.append(line)
-        else:
-            indent = indent_of(line)
-            if new_at == 0 and first_line and indent.startswith(first_line[0]) and indents.get(0) != first_line:
-                indent = first_line[1] + indent.removeprefix(first_line[0])
-            else:
-                indent = reindenter.fit(indent, neighbour)
-            result.append(indent + _keep_unchanged_words(*(text.lstrip(SPACES) for text in (quoted, line, real))))
+    origins = _origins(old_lines, new_lines)
+    survivors = set(origins)
+    for new_at, old_at in enumerate(origins):
+        if old_at is None:
+            result.append(rewritten(new_at, "", "", neighbour))
+            continue
+        neighbour, quoted = indents.get(old_at, neighbour), old_lines[old_at]
+        real = [real_lines[real_at[old_at]]] if old_at in real_at else []  # none for a blank line that the file lacks
+        # A first line that moves down may have been quoted without its indentation.
+        is_kept = new_lines[new_at] == quoted and (old_at or not new_at or not first_line)
+        result += unquoted_blanks(old_at)
+        result += real if is_kept else [rewritten(new_at, quoted, "".join(real), neighbour)]
+        if old_at + 1 not in survivors:
+            result += unquoted_blanks(old_at + 1)
     return "\n".join(result)
 
 

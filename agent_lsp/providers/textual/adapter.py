@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from agent_lsp.messages import Message
 from agent_lsp.providers.base import Listener, ModelInfo, Provider, Reply, Request
-from agent_lsp.providers.textual.ids import is_from_text
 from agent_lsp.providers.textual.json_calls import JsonReply
 from agent_lsp.providers.textual.thinking import ThinkTags
 from agent_lsp.settings import ToolFormat
@@ -18,7 +16,7 @@ def adapt(provider: Provider, tool_format: ToolFormat) -> Provider:
 class _Adapter:
     def __init__(self, provider: Provider, tool_format: ToolFormat) -> None:
         self._provider, self._format = provider, tool_format
-        self._convert: Callable[[Request], Request] = _as_native
+        self._convert: Callable[[Request], Request] = lambda request: request
         if tool_format != "native":
             from agent_lsp.providers.textual.requests import TextRequests
 
@@ -31,20 +29,6 @@ class _Adapter:
     async def complete(self, request: Request, listener: Listener) -> Reply:
         reader = _ReplyReader(request, self._format, listener)
         return reader.finish(await self._provider.complete(self._convert(request), reader))
-
-
-def _as_native(request: Request) -> Request:
-    """A provider's record of a reply does not know the calls found in its text, whose results would be orphans."""
-
-    def sendable(reply: Message) -> Message:
-        if not (reply.tool_calls and is_from_text(reply.tool_calls[0].id)):
-            return reply
-        if "native" not in reply.encoded:
-            reply.encoded["native"] = reply.amended(replay=None)
-        without_replay: Message = reply.encoded["native"]
-        return without_replay
-
-    return replace(request, messages=[sendable(message) if message.replay else message for message in request.messages])
 
 
 class _ReplyReader:

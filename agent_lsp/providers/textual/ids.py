@@ -13,10 +13,6 @@ def call_id(own_id: str) -> str:
     return f"{_PREFIX}{new_id()[:_UNIQUE_CHARS]}_{re.sub(r'[^A-Za-z0-9_-]', '_', own_id)}"[:_MAX_CHARS]
 
 
-def is_from_text(call_id: str) -> bool:
-    return call_id.startswith(_PREFIX)
-
-
 def own_id(call_id: str) -> str:
     """The id as the model knows it."""
-    return call_id[len(_PREFIX) + _UNIQUE_CHARS + 1 :] if is_from_text(call_id) else call_id
+    return call_id[len(_PREFIX) + _UNIQUE_CHARS + 1 :] if call_id.startswith(_PREFIX) else call_id

@@ -42,7 +42,7 @@ def as_call(value: Any) -> tuple[str, dict[str, Any]] | None:
         value = value.get("function")
     if not (isinstance(value, dict) and isinstance(value.get("name"), str) and value.keys() <= _KEYS):
         return None
-    arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
+    arguments: Any = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
     if isinstance(arguments, str):
         try:
             arguments, end = read_json(text := arguments.strip())

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from agent_lsp.messages import Message, Metadata, ToolCall, ToolSpec
 from agent_lsp.providers.base import Request
-from agent_lsp.providers.textual.ids import is_from_text
 from agent_lsp.providers.textual.xml_writing import describe_tools, write_call, write_response
 
 _STOP = ("\n\nuser:", "\nTool Results:", "\n<tool_response")
@@ -58,9 +57,7 @@ def _turns(messages: Sequence[Message]) -> Iterator[Message]:
 def _with_calls_in_text(reply: Message, calls: list[ToolCall]) -> Message:
     if "xml" not in reply.encoded:
         content = "\n\n".join(filter(None, [reply.content.rstrip(), *map(write_call, calls)]))
-        # The provider's own record of native calls would bring them back, with no result to follow.
-        replay = reply.replay if is_from_text(calls[0].id) else None
-        reply.encoded["xml"] = reply.amended(content=content, tool_calls=None, replay=replay)
+        reply.encoded["xml"] = reply.amended(content=content, tool_calls=None)
     converted: Message = reply.encoded["xml"]
     return converted
 

@@ -52,13 +52,15 @@ class CallReader:
         """The call that starts at `at`, and its end."""
         tag = _CALL_TAG.match(self._text, at)
         attributes = _attributes(tag[0]) if tag else {}
-        name, identifier = attributes.get("name", "").strip(), call_id(attributes.get("id") or str(number))
+        name, identifier = attributes.pop("name", "").strip(), call_id(attributes.pop("id", "") or str(number))
         try:
             if not tag:
                 raise _Broken("its <tool_call> tag is not whole", at + 1)
             name, arguments, end = (name, {}, tag.end()) if tag[0].endswith("/>") else self._body(name, tag.end())
             if not name:
                 raise _Broken("it names no tool", tag.end())
+            if attributes.keys() & self._schema(name).properties.keys():
+                raise _Broken("its parameters are attributes", tag.end())
         except _Broken as broken:
             edge = _CALL_EDGE.search(self._text, broken.at)
             # A call that starts inside a value which never closes may be that value's text, so it must not run.
@@ -66,6 +68,11 @@ class CallReader:
             problem = f"The call did not run, because {broken.cause}. {_FORMAT}" if self._complete else CUT_OFF
             return ToolCall(id=identifier, name=_portable(name), problem=problem), end
         return ToolCall(id=identifier, name=_portable(name), arguments=arguments), end
+
+    def _schema(self, tool: str) -> Schema:
+        if tool not in self._schemas:
+            self._schemas[tool] = Schema(self._tools.get(tool, {}))
+        return self._schemas[tool]
 
     def _body(self, name: str, at: int) -> tuple[str, dict[str, Any], int]:
         text = self._text
@@ -78,19 +85,22 @@ class CallReader:
             call = as_call(value)
             name, arguments = call if call and name in ("", call[0]) else (name, value)
         else:
-            if name not in self._schemas:
-                self._schemas[name] = Schema(self._tools.get(name, {}))
-            arguments, at = self._fields("tool_call", self._schemas[name], at, 0)
-        at = _skip(_GAP, text, at)
-        edge = _CALL_EDGE.search(text, at)
-        if edge and edge.start() == at:
-            return name, arguments, edge.end()
-        if edge and edge[0]:
-            raise _Broken("it has text outside its parameters", at)
-        cut_in_tag = text.startswith("<", at) and not "</tool_call>".startswith(text[at : at + 20].rstrip())
-        if not self._complete or cut_in_tag or not (arguments or at == len(text)):
-            raise _Broken("it has no </tool_call>", at)
-        return name, arguments, len(text) if text.startswith("<", at) else at
+            arguments, at = self._fields("tool_call", self._schema(name), at, 0)
+        return name, arguments, self._end(at, has_values=bool(arguments))
+
+    def _end(self, values_end: int, has_values: bool) -> int:
+        text = self._text
+        at = _skip(_GAP, text, values_end)
+        if edge := _CALL_EDGE.search(text, at):
+            if edge[0] and edge.start() == at:
+                return edge.end()
+            if edge[0]:
+                raise _Broken("it has text outside its parameters", at)
+        if self._complete and "</tool_call>".startswith(text[at : at + 20].rstrip()):
+            return len(text)
+        if self._complete and (text.startswith("<tool_", at) or (has_values and text[at] != "<")):
+            return values_end
+        raise _Broken("it has no </tool_call>", at)
 
     def _next_child(self, at: int) -> re.Match[str] | None:
         tag = _TAG.match(self._text, _skip(_GAP, self._text, at))
@@ -115,7 +125,7 @@ class CallReader:
 
     def _items(self, name: str, schema: Schema, at: int, depth: int) -> tuple[list[Any], int]:
         first = self._next_child(at)
-        if first and first[2] in schema.item().properties and first[2] not in ("item", name.removesuffix("s")):
+        if first and first[2] in schema.item().properties and first[2] not in ("item", item_name(name)):
             fields, at = self._fields(name, schema.item(), at, depth)  # one item, with no element of its own
             return [fields], at
         items: list[Any] = []
@@ -129,9 +139,8 @@ class CallReader:
         if depth > _MAX_DEPTH:
             raise _Broken(f"it is nested more than {_MAX_DEPTH} deep", at)
         child = None if tag[3] else self._next_child(at)
-        if child and (not kinds or "array" in kinds or "object" in kinds):
-            only_list = "array" in kinds and "object" not in kinds
-            is_list = only_list or (child[2] == "item" and (not kinds or "array" in kinds))
+        if child and _is_nested(schema, name, child[2]):
+            is_list = "object" not in kinds or ("array" in kinds and child[2] in ("item", item_name(name)))
             nested, at = (self._items if is_list else self._fields)(name, schema, at, depth)
             at = _skip(_GAP, self._text, at)
             if not self._text.startswith(f"</{name}>", at):
@@ -215,6 +224,18 @@ class CallReader:
         if not tag:
             return or_ends and at == len(self._text)
         return tag[2] == "tool_call" or (tag[2] == parent.name if tag[1] else tag[2] in parent.children)
+
+
+def item_name(name: str) -> str:
+    return name[:-1] if re.search(r"[^aeisu]s$", name) else "item"
+
+
+def _is_nested(schema: Schema, name: str, child: str) -> bool:
+    """Where a text would do as well, markup is a text unless its first tag is one that is expected."""
+    if schema.kinds and "string" not in schema.kinds:
+        return "array" in schema.kinds or "object" in schema.kinds
+    may_be_list = not schema.kinds or "array" in schema.kinds
+    return child in schema.properties or (may_be_list and child in ("item", item_name(name)))
 
 
 def _attributes(tag: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from agent_lsp.messages import Message, ToolCall, ToolSpec
 from agent_lsp.providers.textual.ids import own_id
 from agent_lsp.providers.textual.schemas import Schema
-from agent_lsp.providers.textual.xml_calls import CDATA_CLOSE, CDATA_OPEN, NAME
+from agent_lsp.providers.textual.xml_calls import CDATA_CLOSE, CDATA_OPEN, NAME, item_name
 
 _SHORT_CHARS = 200
 _MAX_DESCRIBED_DEPTH = 4
@@ -48,10 +48,11 @@ def write_response(result: Message, call: ToolCall | None) -> str:
         parts.append(f"<data>{''.join(_output(name, _as_text(value)) for name, value in data.items())}</data>")
     arguments = call.arguments.items() if call else ()
     short = (_element(name, value) for name, value in arguments if _is_short(value))
+    tool = call.name if call else result.tool_name or ""
     return "\n".join(
         [
             _start_tag("tool_response", id=own_id(result.tool_call_id or "")),
-            f"{_start_tag('tool_call', name=call.name if call else result.tool_name or '')}{''.join(short)}</tool_call>",
+            f"{_start_tag('tool_call', name=tool)}{''.join(short)}</tool_call>",
             "<result>",
             *parts,
             "</result>",
@@ -81,7 +82,7 @@ def _describe_fields(schema: Schema, depth: int) -> list[str]:
         field = inner = schema.field(name)
         kind = _kind(field)
         if "array" in field.kinds:
-            inner, item = field.item(), _item_name(name)
+            inner, item = field.item(), item_name(name)
             content = "".join(f"<{key}>…</{key}>" for key in inner.properties) or _kind(inner) or "…"
             kind = f"list: <{name}><{item}>{content}</{item}>…</{name}>"
         mark = "" if name in schema.required else "?"
@@ -95,12 +96,8 @@ def _kind(schema: Schema) -> str:
     if schema.choices:
         return " | ".join(map(_as_text, schema.choices))
     if kinds == ["object"]:
-        return "nested elements" if schema.properties else "JSON object"
+        return "JSON object"
     return "" if kinds == ["string"] else " or ".join(kinds)
-
-
-def _item_name(name: str) -> str:
-    return name[:-1] if re.search(r"[^aeisu]s$", name) else "item"
 
 
 def _start_tag(tag: str, **attributes: str) -> str:
@@ -120,10 +117,11 @@ def _is_short(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def _element(name: str, value: Any) -> str:
+def _element(name: str, value: Any, is_item: bool = False) -> str:
+    """An object that is not a list's item is written as JSON, which keeps its types whatever the schema."""
     if isinstance(value, list) and value:
-        inside = "".join(_element(_item_name(name), item) for item in value)
-    elif isinstance(value, dict) and value and all(map(_IS_NAME, value)):
+        inside = "".join(_element(item_name(name), item, is_item=True) for item in value)
+    elif isinstance(value, dict) and value and is_item and all(map(_IS_NAME, value)):
         inside = "".join(_element(key, item) for key, item in value.items())
     else:
         inside = _as_text(value)
