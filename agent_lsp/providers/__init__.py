@@ -1,4 +1,4 @@
-"""Models behind one interface: one file for each API, over one transport."""
+"""Models behind one interface. Nothing else makes a model request."""
 
 import sys
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from agent_lsp.messages import Image
+
 Json = dict[str, Any]
 
 
@@ -29,6 +31,10 @@ def encode_items(items: list[Json]) -> bytes:
 def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
     """An object of `fields`, which must not be empty, and of an array of encoded items."""
     return b'%b,"%b":[%b]}' % (encode(fields)[:-1], name.encode(), b",".join(filter(None, items)))
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
 
 
 def present(**fields: Any) -> Json:

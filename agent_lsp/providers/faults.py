@@ -17,7 +17,7 @@ _OVERFLOW = (
 )
 _WINDOW = (
     r"(?:maximum (?:context|prompt) length (?:is|of)|tokens >|tokens allowed|context size|context (?:window|length) of"
-    r"|must be <=|model length of) \(?(\d[\d,]{2,})"
+    r"|must be <=|input_token_count, limit:|model length of) \(?(\d[\d,]{2,})"
 )
 _NO_CREDIT = (
     r"insufficient.(quota|balance|credits|funds)|credit balance|spend(ing)?.limit|usage limits|billing_|per.?day"
@@ -43,7 +43,7 @@ class Fault(Exception):
     def explained(self, endpoint: Endpoint) -> ProviderError:
         detail = " ".join(endpoint.redact(self.detail).split())[:600].rstrip(".")
         if self.kind == "overflow":
-            named = re.search(_WINDOW, detail, re.IGNORECASE)
+            named = re.search(_WINDOW, self.detail, re.IGNORECASE)
             message = f"The conversation is too long for {endpoint.id}: {detail}. Start a new session or attach less."
             return ContextOverflow(message, int(named[1].replace(",", "")) if named else None)
         what, advice = self._wording(endpoint)
@@ -75,6 +75,8 @@ class Fault(Exception):
                 return f"The proxy for {endpoint.origin} failed", "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
             case "address":
                 return f"{endpoint.origin} is not the model's API", f"Correct providers.{name}.baseUrl."
+            case "blocked":
+                return f"{name} blocked the prompt", "Reword it in a new session or choose another model."
             case "server":
                 return f"{name} failed", "Try again in a while or choose another model."
         return f"{name} refused the request", "Run `agent-lsp doctor` to check the model's settings."

@@ -1,14 +1,15 @@
 """OpenAI's chat completions, which most other servers speak too."""
 
-from agent_lsp.messages import Image, Message, ToolSpec, Usage
+from collections.abc import Sequence
+
+from agent_lsp.messages import Message, Usage
 from agent_lsp.providers.base import Listener, Request
-from agent_lsp.providers.encoding import Json, encode, encode_items, present, with_array
+from agent_lsp.providers.encoding import Json, data_url, encode, encode_items, present, with_array
 from agent_lsp.providers.faults import Fault, from_error
 from agent_lsp.providers.reader import DraftCall, Finish, Reader
 from agent_lsp.providers.remote import RemoteProvider
+from agent_lsp.providers.schemas import described
 from agent_lsp.providers.streams import DONE
-from agent_lsp.providers.transport import Transport
-from agent_lsp.providers.vendors import Endpoint
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 _DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "max"}
@@ -33,6 +34,8 @@ class ChatReader(Reader):
             raise from_error(event)
         if usage := event.get("usage"):
             self._take_usage(usage)
+        if (read := event.get("prompt_progress")) and read["total"]:  # llama.cpp's, when asked for
+            self.listener.progress("Reading the prompt", 100 * read["processed"] / read["total"])
         if choices := event.get("choices"):
             choice = choices[0]
             delta = choice.get("delta") or choice.get("message") or {}  # some servers ignore `stream`
@@ -111,6 +114,7 @@ class OpenAIChat(RemoteProvider):
     path = "/chat/completions"
     optional = ("stream_options", "stop", "reasoning_effort", "reasoning", "cache_control", "prompt_cache_key")
     _limit_field = "max_tokens"
+    _alternates = False  # the model's template refuses two user messages in a row
 
     def body(self, request: Request) -> bytes:
         vendor, model = self.endpoint.vendor, self.endpoint.model
@@ -118,14 +122,15 @@ class OpenAIChat(RemoteProvider):
             model=model,
             stream=True,
             stream_options={"include_usage": True},
-            tools=[function_tool(tool) for tool in request.tools],
+            tools=[{"type": "function", "function": described(tool)} for tool in request.tools],
             stop=list(request.stop[:4]),
             prompt_cache_key=self.endpoint.provider == "openai" and request.session_id,
             **{self._limit_field: self.output_limit(request)},
         )
         fields |= {**self._effort(), **vendor.extra_body, **(vendor.claude_body if "claude" in model else {})}
         system = encode_items([{"role": "system", "content": request.system}]) if request.system else b""
-        return with_array(self.accepted(fields), "messages", [system, *map(self.encoded, request.messages)])
+        messages = _alternating(request.messages) if self._alternates else request.messages
+        return with_array(self.accepted(fields), "messages", [system, *map(self.encoded, messages)])
 
     def items(self, message: Message) -> list[Json]:
         if message.role == "tool":
@@ -141,6 +146,9 @@ class OpenAIChat(RemoteProvider):
     def adjust(self, fault: Fault, request: Request, listener: Listener) -> bool:
         if self._limit_field == "max_tokens" and fault.kind == "request" and fault.says("max_completion_tokens"):
             self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models, wherever they are served
+            return True
+        if not self._alternates and fault.says("roles must alternate|should alternate"):
+            self._alternates = True
             return True
         return super().adjust(fault, request, listener)
 
@@ -178,14 +186,13 @@ class OpenAIChat(RemoteProvider):
         return {"reasoning_effort": _DEEPSEEK_EFFORTS.get(effort, effort)}
 
 
-async def connect(endpoint: Endpoint, transport: Transport) -> RemoteProvider:
-    return OpenAIChat(endpoint, transport)
-
-
-def function_tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.data}"
+def _alternating(messages: Sequence[Message]) -> list[Message]:
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1].role == message.role == "user":
+            first = joined.pop()
+            images = [*(first.images or ()), *(message.images or ())]
+            message = Message(role="user", content=f"{first.model_text}\n\n{message.model_text}", images=images)
+        if message.role != "assistant" or message.content or message.tool_calls:
+            joined.append(message)
+    return joined

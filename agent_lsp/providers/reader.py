@@ -28,6 +28,7 @@ class DraftCall:
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)  # of the arguments' JSON
+    cut_off: bool = False  # for certain
 
     def add(self, arguments: object) -> None:
         """A piece of JSON text, or a whole value from the APIs that send one."""
@@ -40,8 +41,10 @@ class DraftCall:
         taken_ids.add(call_id)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:64] or "unnamed"  # other APIs refuse a history with others
         text = well_formed("".join(self.pieces)).strip()
+        if self.cut_off or (cut_off and not text):  # no text is also how a whole call without arguments looks
+            return ToolCall(id=call_id, name=name, problem=_CUT_OFF)
         try:
-            arguments = from_json(text if text or cut_off else "{}", allow_inf_nan=False)
+            arguments = from_json(text or "{}", allow_inf_nan=False)
         except ValueError as error:
             problem = _CUT_OFF if cut_off else f"The arguments are not valid JSON ({error}). Call again."
             return ToolCall(id=call_id, name=name, problem=problem)
@@ -59,7 +62,7 @@ class Reader(ABC):
         self.cache_writes = 0  # tokens, which cost more than other input
         self.finish: Finish | None = None  # stays None if the stream breaks off
         self.closed = False  # nothing of use can follow
-        self._listener = listener
+        self.listener = listener
         self._unsent: list[tuple[bool, str]] = []
         self._sent: dict[bool, list[str]] = {False: [], True: []}
         self._half = ""  # the first half of a surrogate pair that the server split
@@ -86,16 +89,18 @@ class Reader(ABC):
             self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
             if text := well_formed(text.removesuffix(self._half)):
                 self._sent[thinking].append(text)
-                (self._listener.thinking if thinking else self._listener.text)(text)
+                (self.listener.thinking if thinking else self.listener.text)(text)
 
     def take_back(self) -> None:
         self._unsent.clear()
         if any(self._sent.values()):
-            self._listener.discard()
+            self.listener.discard()
 
     def reply(self, history: Sequence[Message]) -> Reply:
         self.flush()
         taken_ids = {message.tool_call_id or "" for message in history} if self.calls else set()
+        if self.finish == "length" and self.calls:
+            self.calls[-1].cut_off = True  # even if it parses: some servers close the brackets of what they cut
         calls = [call.finished(taken_ids, cut_off=self.finish == "length") for call in self.calls]
         if self.finish == "refusal":  # the filter may have stopped it anywhere
             calls = []

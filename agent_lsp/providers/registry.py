@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from agent_lsp.errors import ProviderError, SettingsError
@@ -18,13 +18,23 @@ from agent_lsp.providers.vendors import (
     resolve,
     variables_of,
 )
-from agent_lsp.settings import ProviderSettings, Settings
+from agent_lsp.settings import Api, ProviderSettings, Settings
 from agent_lsp.wire import Wire
 
 if TYPE_CHECKING:
     from agent_lsp.providers.embedded import Embedded
     from agent_lsp.providers.remote import RemoteProvider
 
+# By name, so that only the API in use is imported.
+_APIS: dict[Api, str] = {
+    "openai-chat": "openai_chat:OpenAIChat",
+    "openai-responses": "openai_responses:OpenAIResponses",
+    "anthropic": "anthropic:Anthropic",
+    "gemini": "gemini:Gemini",
+    "ollama": "ollama:Ollama",
+    "huggingface": "huggingface:HuggingFaceChat",
+    "replicate": "replicate:Replicate",
+}
 _VENDOR_VARIABLES = frozenset(variable for vendor in VENDORS.values() for variable in vendor.key_variables)
 
 
@@ -117,8 +127,8 @@ class Providers:
             raise ProviderError(
                 f"The key for {name} holds a character that no key has. Copy it into {place} again.", "auth"
             )
-        api = import_module(f"agent_lsp.providers.{endpoint.api.replace('-', '_')}")
-        provider: RemoteProvider = await api.connect(endpoint, self._transport)
+        provider = _class_for(endpoint)(endpoint, self._transport)
+        await provider.prepare()
         return adapt(provider, provider.tool_format)
 
     def _local(self, model: str, settings: Settings) -> Provider:
@@ -133,3 +143,10 @@ class Providers:
         name, _, model = info.id.partition("/")
         endpoint = Endpoint(name, model, "openai-chat", base_url, key, vendor=Vendor(extra_body=extra_body))
         return OpenAIChat(endpoint, self._transport, info)
+
+
+def _class_for(endpoint: Endpoint) -> "type[RemoteProvider]":
+    generates = endpoint.api == "huggingface" and endpoint.settings.tool_format == "prompt"
+    name = "huggingface:TextGeneration" if generates else _APIS[endpoint.api]
+    found: type[RemoteProvider] = resolve_name(f"agent_lsp.providers.{name}")
+    return found

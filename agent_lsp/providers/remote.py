@@ -34,7 +34,7 @@ _REJECTED = r"unsupported|not support|unknown|unrecognized|unexpected|not permit
 _STALE_THINKING = (
     r"different conversation|invalid.{0,20}signature|signature.{0,20}(invalid|not valid)|encrypted.content"
 )
-_NO_IMAGE = "[An image was left out here because this model cannot take it.]"
+_NO_IMAGE = "\n\n[An image was left out here because this model cannot take it.]"
 _RETRY_REASONS = {"rate": "is limiting requests", "connection": "lost its connection"}
 
 
@@ -43,6 +43,7 @@ class RemoteProvider(ABC):
 
     reader: type[Reader]
     path: str
+    takes_images = True
     optional: tuple[str, ...] = ()  # fields of the body that are left out once a server has refused them
 
     def __init__(self, endpoint: Endpoint, transport: Transport, info: ModelInfo | None = None) -> None:
@@ -55,9 +56,13 @@ class RemoteProvider(ABC):
         self._tariff = Tariff.of(endpoint)
         self._cache_key = f"{endpoint.api} {endpoint.id}"
         self._refused: set[str] = set()
+        self._told: set[tuple[str, int]] = set()  # sessions, each with how many images it was told were left out
 
     @abstractmethod
     def body(self, request: Request) -> bytes: ...
+
+    async def prepare(self) -> None:  # noqa: B027 (most APIs need nothing)
+        """Settle what depends on the model, such as its tool format, before the first request is put together."""
 
     def items(self, message: Message) -> list[Json]:
         """One message in the API's form. APIs that take a single string have no use for it."""
@@ -70,6 +75,8 @@ class RemoteProvider(ABC):
         return self.transport.stream(self.endpoint.url(self.path), self.headers(), self.body(request), self.silence)
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
+        if not self.takes_images:
+            self._leave_out_images(request, listener)
         retries = 0
         while True:
             reader = self.reader(listener)
@@ -99,7 +106,8 @@ class RemoteProvider(ABC):
         """Leave out what the server has just refused, if the request makes sense without it. Each happens once."""
         if fault.kind not in ("request", "model", "server"):
             return False
-        if fault.says(r"image|vision\b|multi.?modal") and self.leave_out_images(request.messages, listener):
+        fault = Fault(fault.kind, re.sub(rf"\b{re.escape(self.endpoint.model)}\b", "", fault.detail))  # "llama-vision"
+        if fault.says(r"image|\bvision|multi.?modal") and self._leave_out_images(request, listener):
             return True
         if fault.kind != "request":
             return False
@@ -113,14 +121,6 @@ class RemoteProvider(ABC):
                     listener.notice(f"{self.info.id} does not take this reasoningEffort, so it uses its own default.")
                 return True
         return False
-
-    def leave_out_images(self, messages: Sequence[Message], listener: Listener) -> bool:
-        pairs = [
-            (old, old.amended(images=None, content=f"{old.content}\n\n{_NO_IMAGE}")) for old in messages if old.images
-        ]
-        if changed := self._substitute(pairs):
-            listener.notice(f"{self.info.id} did not accept the attached images, so it answers without them.")
-        return changed
 
     def learn_window(self, tokens: int | None) -> None:
         """The first source to name it is believed: the settings, the server, or the price list."""
@@ -144,6 +144,19 @@ class RemoteProvider(ABC):
         parts = ((openings[message.role], data) for message in messages if (data := self.encoded(message)))
         for opening, group in groupby(parts, itemgetter(0)):
             yield b"%b[%b]}" % (opening, b",".join(map(itemgetter(1), group)))
+
+    def _leave_out_images(self, request: Request, listener: Listener) -> bool:
+        pictured = [message for message in request.messages if message.images]
+        changed = self._substitute(
+            [(old, old.amended(images=None, content=old.content + _NO_IMAGE)) for old in pictured]
+        )
+        if (
+            pictured
+            and (told := (request.session_id, sum(len(old.images or ()) for old in pictured))) not in self._told
+        ):
+            self._told.add(told)
+            listener.notice(f"{self.info.id} does not take the attached images, so it answers without them.")
+        return changed
 
     def _substitute(self, pairs: list[tuple[Message, Message]]) -> bool:
         """From now on, send the second of each pair in place of the first. False if that changes nothing."""

@@ -1,0 +1,196 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import quote
+
+from agent_lsp.messages import Message, ToolCall, Usage
+from agent_lsp.providers.base import Listener, Request
+from agent_lsp.providers.encoding import Json, present, with_array
+from agent_lsp.providers.faults import Fault, from_error
+from agent_lsp.providers.reader import DraftCall, Finish, Reader, laid_out
+from agent_lsp.providers.remote import LOOKUP_SILENCE, RemoteProvider
+from agent_lsp.providers.schemas import described
+
+API = "anthropic"
+VERSION, COMPATIBLE_VERSION = "2026-10-21", "2023-06-01"  # other makers' servers may know only the older
+USUAL_OUTPUT_TOKENS, UNKNOWN_MODEL_OUTPUT_TOKENS = 64_000, 8192
+
+_CACHE = {"type": "ephemeral"}
+_USER, _ASSISTANT = b'{"role":"user","content":', b'{"role":"assistant","content":'
+_OPENINGS = {"user": _USER, "tool": _USER, "assistant": _ASSISTANT}
+_FINISHES: dict[str, Finish] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "refusal",
+}
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 32_768}
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+class AnthropicReader(Reader):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._blocks: dict[int, tuple[Json, list[str]]] = {}  # each as it opened, and the pieces that followed
+        self._counts: dict[str, Any] = {}
+        self._stop_reason = ""
+
+    def take(self, event: Json) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                self._take_delta(event["delta"], *self._blocks[event["index"]])
+            case "content_block_start":
+                block = event["content_block"]
+                self._blocks[event["index"]] = (block, [])
+                self._take_delta(block, *self._blocks[event["index"]], opening=True)
+            case "message_start":
+                self._count(event["message"].get("usage"))
+            case "message_delta":
+                self._count(event.get("usage"))
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+            case "message_stop":
+                self._end()
+            case kind if kind == "error" or event.get("error"):
+                raise from_error(event)
+
+    def replay(self) -> Json | None:
+        parts: list[Json] = []
+        for block, pieces in self._blocks.values():
+            match block["type"]:
+                case "text":
+                    parts.append({"text": "".join(pieces)})
+                case "tool_use":
+                    parts.append({"call": True})
+                case "thinking" if "signature" in block:
+                    parts.append({"own": block | {"thinking": "".join(pieces)}})
+                case "redacted_thinking":
+                    parts.append({"own": block})
+        if self.finish != "stop" and parts and parts[-1].get("own", {}).get("signature") == "":
+            parts.pop()  # cut off before it was signed
+        return {API: parts} if any("own" in part for part in parts) else None
+
+    def _take_delta(self, delta: Json, block: Json, pieces: list[str], opening: bool = False) -> None:
+        if text := delta.get("text") or delta.get("thinking"):
+            self.say(text, thinking=block["type"] == "thinking")
+        if piece := text or delta.get("partial_json"):
+            pieces.append(piece)
+        if not opening and "signature" in delta:
+            block["signature"] = block.get("signature", "") + delta["signature"]
+
+    def _count(self, usage: Json | None) -> None:
+        counts = self._counts = self._counts | present(**usage or {})  # later counts are totals, or null
+        cached, self.cache_writes = (counts.get(f"cache_{kind}_input_tokens", 0) for kind in ("read", "creation"))
+        self.usage = Usage(
+            input_tokens=counts.get("input_tokens", 0) + cached + self.cache_writes,
+            output_tokens=counts.get("output_tokens", 0),
+            cached_tokens=cached,
+        )
+
+    def _end(self) -> None:
+        if self._stop_reason == "schema_enforcement_failed":
+            raise Fault("server", "the model wrote a tool call that does not fit its schema", passing=True)
+        self.finish, self.closed = _FINISHES.get(self._stop_reason, "stop"), True
+        for block, pieces in self._blocks.values():
+            if block["type"] == "tool_use":
+                self.calls.append(call := DraftCall(block.get("id") or "", block["name"], pieces))
+                if not pieces and block.get("input"):
+                    call.add(block["input"])
+
+
+class Anthropic(RemoteProvider):
+    reader = AnthropicReader
+    path = "/v1/messages"
+    optional = ("cache_control", "output_config", "thinking", "stop_sequences")
+    _model: Json | None = None  # as the API describes it; empty if the server does not
+
+    def headers(self) -> dict[str, str]:
+        key = present(**{"x-api-key": self.endpoint.key})
+        if self.endpoint.provider == "anthropic" or self.endpoint.host == "api.anthropic.com":
+            return key | {"anthropic-version": VERSION}
+        return key | super().headers() | {"anthropic-version": COMPATIBLE_VERSION}  # some take the key only as Bearer
+
+    @asynccontextmanager
+    async def send(self, request: Request) -> AsyncIterator[AsyncIterator[bytes]]:
+        if self._model is None:
+            self._model = await self._describe_model()
+            self.learn_window(self._model.get("max_input_tokens"))
+        async with super().send(request) as chunks:
+            yield chunks
+
+    def body(self, request: Request) -> bytes:
+        most = (self._model or {}).get("max_tokens")
+        limit = self.output_limit(request) or (USUAL_OUTPUT_TOKENS if most else UNKNOWN_MODEL_OUTPUT_TOKENS)
+        limit = min(limit, most or limit)
+        # The marker on the system prompt lets sessions share it. The one at the top follows the conversation's end.
+        system = self.accepted({"type": "text", "text": request.system, "cache_control": _CACHE})
+        fields = present(
+            model=self.endpoint.model,
+            stream=True,
+            max_tokens=limit,
+            system=request.system.strip() and [system],
+            tools=[described(tool, "input_schema") for tool in request.tools],
+            cache_control=_CACHE,
+            stop_sequences=[stop for stop in request.stop if stop.strip()],
+            **self._thinking(limit),
+        )
+        return with_array(self.accepted(fields), "messages", self.turns(request.messages, _OPENINGS))
+
+    def items(self, message: Message) -> list[Json]:
+        if message.role == "tool":
+            result = present(tool_use_id=message.tool_call_id, content=message.content, is_error=message.is_error)
+            return [{"type": "tool_result", **result}]
+        if message.role == "assistant":
+            parts = [(value, own) for value, own in laid_out(message, API) if not _is_blank(value)]
+            return [_block(*part) for part in parts] if any(value for value, _ in parts) else []
+        images = [
+            {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+            for image in message.images or ()
+        ]
+        return images if images and _is_blank(message.model_text) else [*images, _text(message.model_text)]
+
+    async def _describe_model(self) -> Json:
+        url = self.endpoint.url(f"/v1/models/{quote(self.endpoint.model, safe='')}")
+        try:
+            return await self.transport.fetch(url, self.headers(), None, LOOKUP_SILENCE)
+        except Fault as fault:
+            if fault.passing and self.endpoint.host == "api.anthropic.com":
+                raise
+            return {}  # a compatible server may have no such page, and the request itself will tell any real fault
+
+    def _can(self, *path: str) -> bool:
+        capability = (self._model or {}).get("capabilities") or {}
+        for name in path:
+            capability = capability.get(name) or {}
+        return bool(capability.get("supported"))
+
+    def _thinking(self, limit: int) -> Json:
+        effort, fields = self.endpoint.effort, {}
+        if effort == "none" and self._can("thinking", "types", "disabled"):
+            return {"thinking": {"type": "disabled"}}
+        if effort:
+            up_to_wanted = _EFFORTS[: _EFFORTS.index(effort) + 1 if effort in _EFFORTS else 1]
+            if levels := [level for level in up_to_wanted if self._can("effort", level)]:
+                fields["output_config"] = {"effort": levels[-1]}
+        if self._can("thinking", "types", "adaptive"):
+            return fields | {"thinking": {"type": "adaptive", "display": "summarized"}}
+        budget = min(_BUDGETS.get(effort or "none", 0), limit // 2)
+        unknown = not (self._model or {}).get("capabilities")
+        if budget >= _BUDGETS["minimal"] and (unknown or self._can("thinking", "types", "enabled")):
+            return {**fields, "thinking": {"type": "enabled", "budget_tokens": budget}}
+        return fields
+
+
+def _is_blank(value: str | ToolCall | None) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": "(empty)" if _is_blank(text) else text}  # a blank block is refused
+
+
+def _block(value: str | ToolCall | None, own: Json) -> Json:
+    if isinstance(value, ToolCall):
+        return {"type": "tool_use", "id": value.id, "name": value.name, "input": value.arguments}
+    return own if value is None else _text(value)

@@ -1,0 +1,84 @@
+"""Tries a model for real, first with text and then with a tool, and says what to mend."""
+
+import time
+from dataclasses import dataclass
+
+from agent_lsp.errors import AgentError
+from agent_lsp.messages import Message, ToolSpec
+from agent_lsp.providers.base import Listener, Provider, Request
+from agent_lsp.providers.registry import Providers
+from agent_lsp.settings import ProviderSettings, Settings
+
+SMALLEST_USEFUL_WINDOW = 8192
+ROOM_TO_THINK = 2048  # tokens
+
+_SYSTEM = "You are a coding assistant."
+_TOOL = ToolSpec(
+    "read_file",
+    "Read a file.",
+    {"type": "object", "properties": {"file_path": {"type": "string"}}, "required": ["file_path"]},
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    ok: bool
+    text: str
+
+
+async def diagnose(providers: Providers, model_id: str, settings: Settings, listener: Listener) -> list[Finding]:
+    name = model_id.partition("/")[0]
+    try:
+        provider = await providers.open(model_id, settings)
+        answer = await _try_text(provider, listener)
+    except AgentError as error:
+        return [Finding(False, error.message)]
+    findings = [answer, _judge_window(provider, name)]
+    if provider.info.small:
+        return [*findings, Finding(True, "It is a small model, fit for single steps such as documenting a file.")]
+    if (fault := await _try_tool(provider, listener)) is None:
+        return [*findings, Finding(True, "It calls tools.")]
+    advice = "Choose a model that is trained to use tools."
+    own = settings.providers.get(name) or ProviderSettings()
+    if own.tool_format in (None, "native"):
+        as_xml = {**settings.providers, name: own.model_copy(update={"tool_format": "xml"})}
+        try:
+            other = await providers.open(model_id, settings.model_copy(update={"providers": as_xml}))
+        except AgentError:  # its API has one format only
+            other = None
+        if other and await _try_tool(other, listener) is None:
+            advice = f'It does so when they are described as text: set providers.{name}.toolFormat = "xml".'
+    return [*findings, Finding(False, f"It does not call tools: {fault} {advice}")]
+
+
+async def _try_text(provider: Provider, listener: Listener) -> Finding:
+    started = time.monotonic()
+    reply = await provider.complete(_asking("Say hello in one word."), listener)
+    if not reply.text.strip():
+        return Finding(
+            False, f"{provider.info.id} gave an empty answer. Lower reasoningEffort or choose another model."
+        )
+    return Finding(True, f"{provider.info.id} answered in {time.monotonic() - started:.1f} s.")
+
+
+async def _try_tool(provider: Provider, listener: Listener) -> str | None:
+    """What went wrong, if anything."""
+    try:
+        reply = await provider.complete(_asking("Read the file main.py.", _TOOL), listener)
+    except AgentError as error:
+        return error.message
+    if any(call.name == _TOOL.name and "main.py" in str(call.arguments.get("file_path")) for call in reply.tool_calls):
+        return None
+    return f"asked to read a file, it {'made a wrong call' if reply.tool_calls else 'answered in words'}."
+
+
+def _judge_window(provider: Provider, name: str) -> Finding:
+    window = provider.info.context_window
+    if window < SMALLEST_USEFUL_WINDOW and not provider.info.small:
+        advice = f"Give it at least {SMALLEST_USEFUL_WINDOW:,}, on its server and in providers.{name}.contextWindow."
+        return Finding(False, f"Its context of {window:,} tokens holds few files. {advice}")
+    return Finding(True, f"Its context is taken to be {window:,} tokens (providers.{name}.contextWindow).")
+
+
+def _asking(question: str, *tools: ToolSpec) -> Request:
+    return Request(_SYSTEM, [Message(role="user", content=question)], tools, max_tokens=ROOM_TO_THINK)

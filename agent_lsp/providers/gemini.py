@@ -1,0 +1,136 @@
+"""Google's Gemini API."""
+
+import re
+from urllib.parse import quote
+
+from agent_lsp.messages import Message, ToolCall, Usage
+from agent_lsp.providers.base import Listener, Request
+from agent_lsp.providers.encoding import Json, present, with_array
+from agent_lsp.providers.faults import Fault, from_error
+from agent_lsp.providers.reader import MADE_UP_ID, DraftCall, Reader, laid_out
+from agent_lsp.providers.remote import RemoteProvider
+from agent_lsp.providers.schemas import described
+
+API = "gemini"
+FOREIGN_SIGNATURE = "skip_thought_signature_validator"  # Google's stand-in, for calls that another model made
+
+# Results get a turn of their own, which must hold as many parts as there were calls. The space keeps the two apart.
+_OPENINGS = {
+    "user": b'{"role":"user","parts":',
+    "tool": b'{"role": "user","parts":',
+    "assistant": b'{"role":"model","parts":',
+}
+_FILTERED = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
+_CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
+_BROKEN = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "MISSING_THOUGHT_SIGNATURE")
+_LEVELS = {"none": "LOW", "minimal": "LOW", "low": "LOW", "medium": "MEDIUM"}
+
+
+class GeminiReader(Reader):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(listener)
+        self._parts: list[Json] = []
+        self._plain: list[str] = []  # unsigned text since the last part
+
+    def take(self, event: Json) -> None:
+        if event.get("error"):
+            raise from_error(event)
+        if usage := event.get("usageMetadata"):
+            self.usage = Usage(
+                input_tokens=usage.get("promptTokenCount", 0),
+                output_tokens=usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0),
+                cached_tokens=usage.get("cachedContentTokenCount", 0),
+            )
+        if reason := event.get("promptFeedback", {}).get("blockReason"):
+            raise Fault("blocked", f"its filter gave the reason {reason}")
+        for candidate in event.get("candidates", ())[:1]:
+            for part in candidate.get("content", {}).get("parts", ()):
+                self._take_part(part)
+            if reason := candidate.get("finishReason"):
+                if reason in _BROKEN:
+                    raise Fault("server", f"it ended the reply with {reason}", passing=True)
+                self.finish = "length" if reason in _CUT_OFF else "refusal" if reason in _FILTERED else "stop"
+
+    def replay(self) -> Json | None:
+        self._add()
+        return {API: self._parts} if any(part.get("own") for part in self._parts) else None
+
+    def _take_part(self, part: Json) -> None:
+        own = present(thoughtSignature=part.get("thoughtSignature"))
+        self.say(part.get("text"), thinking=bool(part.get("thought")))
+        if made := part.get("functionCall"):
+            self.calls.append(call := DraftCall(made.get("id", ""), made["name"]))
+            call.add(made.get("args", {}))
+            self._add({"call": True, "own": own})
+        elif own:
+            self._add(
+                {"text": part["text"], "own": own} if "text" in part and not part.get("thought") else {"own": part}
+            )
+        elif part.get("text") and not part.get("thought"):
+            self._plain.append(part["text"])
+
+    def _add(self, *parts: Json) -> None:
+        if self._plain:
+            self._parts.append({"text": "".join(self._plain)})
+            self._plain.clear()
+        self._parts += parts
+
+
+class Gemini(RemoteProvider):
+    reader = GeminiReader
+    optional = ("thinking",)
+
+    async def prepare(self) -> None:
+        model = quote(self.endpoint.model.removeprefix("models/"), safe="")
+        self.path = f"/v1beta/models/{model}:streamGenerateContent?alt=sse"
+
+    def headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self.endpoint.key} if self.endpoint.key else {}
+
+    def body(self, request: Request) -> bytes:
+        effort = self.endpoint.effort
+        thinking = present(includeThoughts=True, thinkingLevel=effort and _LEVELS.get(effort, "HIGH"))
+        config = present(
+            maxOutputTokens=self.output_limit(request),
+            stopSequences=list(request.stop[:5]),
+            thinkingConfig="thinking" not in self._refused and thinking,
+        )
+        declarations = [described(tool, "parametersJsonSchema") for tool in request.tools]
+        fields = present(
+            systemInstruction=request.system and {"parts": [{"text": request.system}]},
+            tools=declarations and [{"functionDeclarations": declarations}],
+        )
+        return with_array(fields | {"generationConfig": config}, "contents", self.turns(request.messages, _OPENINGS))
+
+    def adjust(self, fault: Fault, request: Request, listener: Listener) -> bool:
+        quota = re.search(r"input_token_count, limit: ([1-9]\d*)", fault.detail)
+        if quota and sum(len(message.model_text) for message in request.messages) > 4 * int(quota[1]):
+            fault.kind, fault.passing = "overflow", False  # more than a whole minute's tokens: no wait cures that
+        return super().adjust(fault, request, listener)
+
+    def items(self, message: Message) -> list[Json]:
+        if message.role == "tool":
+            response = {"error" if message.is_error else "output": message.content}
+            return [
+                {"functionResponse": {**_id(message.tool_call_id), "name": message.tool_name, "response": response}}
+            ]
+        if message.role == "user":
+            images = [
+                {"inlineData": {"mimeType": image.media_type, "data": image.data}} for image in message.images or ()
+            ]
+            return [*images, {"text": message.model_text or "(empty)"}]
+        parts = [_part(value, own) for value, own in laid_out(message, API)]
+        if first_call := next((part for part in parts if "functionCall" in part), None):
+            first_call.setdefault("thoughtSignature", FOREIGN_SIGNATURE)
+        return parts
+
+
+def _id(call_id: str | None) -> Json:
+    """Gemini is not sent the ids that were made up because it gave none."""
+    return {"id": call_id} if call_id and not call_id.startswith(MADE_UP_ID) else {}
+
+
+def _part(value: str | ToolCall | None, own: Json) -> Json:
+    if isinstance(value, ToolCall):
+        return {"functionCall": {**_id(value.id), "name": value.name, "args": value.arguments}, **own}
+    return own if value is None else {"text": value, **own}
