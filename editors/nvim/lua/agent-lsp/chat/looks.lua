@@ -1,0 +1,134 @@
+-- How each part of a conversation is laid out.
+local buffers = require('agent-lsp.editor.buffers')
+
+local M = {}
+
+local TAIL_LINES = 4
+
+local tool_marks = {
+  awaiting_approval = { '?', 'AgentLspAttention' },
+  executing = { '●', 'AgentLspRunning' },
+  success = { '✓', 'AgentLspDone' },
+  error = { '✗', 'AgentLspError' },
+  cancelled = { '✗', 'AgentLspDetail' },
+}
+
+---@param text string
+---@return string
+local function one_line(text)
+  return (text:gsub('%s*[\r\n]%s*', ' '))
+end
+
+---Indented, so that Markdown takes it for code and shows it as it is.
+---@param lines string[]
+---@param text string
+---@return string[] lines
+local function quote(lines, text)
+  for _, line in ipairs(buffers.split(text)) do
+    table.insert(lines, '    ' .. line)
+  end
+  return lines
+end
+
+---A heading over output: its last lines while it arrives, then all of it in a fold.
+---@param heading string
+---@param highlight string
+---@param output string
+---@param finished boolean
+---@return agent_lsp.Look
+local function detail(heading, highlight, output, finished)
+  local look = { lines = { one_line(heading) }, head = highlight, body = 'AgentLspDetail' }
+  output = output:gsub('\27%[[%d;?]*%a', '')
+  if output:find('%S') and finished then
+    look.lines[2], look.folded = '', true
+    quote(look.lines, output)
+  elseif output:find('%S') then
+    local lines = quote({}, output)
+    vim.list_extend(look.lines, lines, math.max(1, #lines - TAIL_LINES + 1))
+  end
+  return look
+end
+
+---@param text string
+---@param attached? string[]
+---@return agent_lsp.Look
+function M.user(text, attached)
+  local lines = vim.list_extend({ '## You' }, buffers.split(text))
+  if attached and attached[1] then
+    table.insert(lines, one_line('with ' .. table.concat(attached, ', ')))
+  end
+  return { lines = lines, head = 'AgentLspUser', foot = attached and attached[1] and 'AgentLspDetail' }
+end
+
+---@param text string
+---@param finished boolean
+---@return agent_lsp.Look
+function M.thinking(text, finished)
+  return detail(finished and '▸ Thought' or '● Thinking', 'AgentLspDetail', text, finished)
+end
+
+---@param title string
+---@param status string
+---@param output string
+---@param summary? string given once the call has ended
+---@return agent_lsp.Look
+function M.tool(title, status, output, summary)
+  local mark, highlight = unpack(tool_marks[status] or { '○', 'AgentLspDetail' })
+  local outcome = summary and summary ~= '' and ' · ' .. summary or ''
+  return detail(mark .. ' ' .. title .. outcome, highlight, output, summary ~= nil)
+end
+
+---@param text string
+---@param highlight? string
+---@return agent_lsp.Look
+function M.note(text, highlight)
+  highlight = highlight or 'AgentLspDetail'
+  return { lines = buffers.split(text), head = highlight, body = highlight }
+end
+
+---Something that waits for the user.
+---@param heading string
+---@param text string
+---@param hints string[]
+---@return agent_lsp.Look
+function M.prompt(heading, text, hints)
+  local lines = quote({ heading, '' }, text)
+  return {
+    lines = vim.list_extend(lines, { '', table.concat(hints, '  ') }),
+    head = 'AgentLspAttention',
+    foot = 'AgentLspHint',
+  }
+end
+
+---@param change agent_lsp.Change
+---@param applied string the word for a change that was made in full
+---@return agent_lsp.Look
+function M.change(change, applied)
+  local words = { applied = applied, partial = 'partly ' .. applied, pending = 'pending (:Agent review)' }
+  local line = ('± %s: %s'):format(change.path, words[change.status] or change.status)
+  local buffer = buffers.find(change.uri)
+  if (change.status == 'applied' or change.status == 'partial') and buffer and vim.bo[buffer].modified then
+    line = line .. ', not saved'
+  end
+  line = change.reason and ('%s (%s)'):format(line, change.reason) or line
+  local highlights = { applied = 'AgentLspDone', conflict = 'AgentLspAttention', pending = 'AgentLspAttention' }
+  return M.note(one_line(line), highlights[change.status])
+end
+
+---The line that closes a code fence which a reply left open, or the rest of the chat would look like code.
+---@param lines string[]
+---@return string?
+function M.missing_fence(lines)
+  local open
+  for _, line in ipairs(lines) do
+    local fence = line:match('^```+') or line:match('^~~~+')
+    if not open then
+      open = fence
+    elseif fence and vim.startswith(fence, open) and vim.trim(line) == fence then
+      open = nil
+    end
+  end
+  return open
+end
+
+return M

@@ -1,0 +1,178 @@
+-- A chat's buffer, made of blocks of lines. Changes are collected and drawn together, and only changed lines are written.
+require('agent-lsp.highlights')
+local buffers = require('agent-lsp.editor.buffers')
+
+local DRAW_MS = 30
+local namespace = vim.api.nvim_create_namespace('agent-lsp.transcript')
+vim.treesitter.language.register('markdown', 'agent-lsp-chat')
+
+---@class agent_lsp.Look
+---@field lines string[]
+---@field head? string the highlight of the first line
+---@field body? string the highlight of the others
+---@field foot? string the highlight of the last line
+---@field folded? boolean a folded block is final
+
+---@class agent_lsp.Block
+---@field look agent_lsp.Look
+---@field compact boolean no blank line parts it from a compact neighbour
+---@field gap integer blank lines above it
+---@field drawn integer how many lines of the buffer are its own
+---@field stale? integer the first of its lines that the buffer lacks, counted from 0 with the gap
+
+---@class agent_lsp.Transcript
+---@field private blocks agent_lsp.Block[]
+---@field private number integer
+---@field private shown? integer its buffer
+---@field private due? boolean
+local Transcript = {}
+Transcript.__index = Transcript
+
+local count = 0
+
+---@return agent_lsp.Transcript
+function Transcript.new()
+  count = count + 1
+  return setmetatable({ blocks = {}, number = count }, Transcript)
+end
+
+---@private
+---@param block agent_lsp.Block
+---@param from integer
+function Transcript:touch(block, from)
+  block.stale = math.min(block.stale or from, from)
+  if not self.due then
+    self.due = true
+    vim.defer_fn(function()
+      self:draw()
+    end, DRAW_MS)
+  end
+end
+
+---@param look agent_lsp.Look
+---@param compact? boolean
+---@return agent_lsp.Block
+function Transcript:add(look, compact)
+  local above = vim.iter(self.blocks):rfind(function(block)
+    return block.look.lines[1] ~= nil
+  end)
+  local gap = above and not (compact and above.compact) and 1 or 0
+  local block = { look = look, compact = compact or false, gap = gap, drawn = 0 }
+  table.insert(self.blocks, block)
+  self:touch(block, 0)
+  return block
+end
+
+---@param block agent_lsp.Block
+---@param look agent_lsp.Look without lines, it hides the block
+function Transcript:set(block, look)
+  block.look = look
+  self:touch(block, 0)
+end
+
+---@param block agent_lsp.Block
+---@param text string
+function Transcript:append(block, text)
+  local lines, pieces = block.look.lines, vim.split(text:gsub('\r', ''), '\n', { plain = true })
+  self:touch(block, math.min(block.drawn, block.gap + #lines - 1))
+  lines[#lines] = lines[#lines] .. pieces[1]
+  vim.list_extend(lines, pieces, 2)
+end
+
+---@param buffer integer
+---@param top integer
+---@param look agent_lsp.Look
+local function highlight(buffer, top, look)
+  local bottom = top + #look.lines
+  local foot = look.foot and bottom - 1 or bottom
+  for part, rows in pairs({ head = { top, top + 1 }, body = { top + 1, foot }, foot = { foot, bottom } }) do
+    if look[part] and rows[1] < rows[2] then
+      local last = rows[2] - 1
+      local mark = { end_row = last, end_col = #look.lines[last - top + 1], hl_group = look[part] }
+      vim.api.nvim_buf_set_extmark(buffer, namespace, rows[1], 0, mark)
+    end
+  end
+end
+
+-- Folds are manual, as Neovim does not update computed ones while the user is in Insert mode.
+---@param window integer
+---@param row integer
+---@param block agent_lsp.Block
+local function fold(window, row, block)
+  if block.look.folded and vim.wo[window].foldmethod == 'manual' then
+    vim.fn.win_execute(window, ('%d,%dfold'):format(row + block.gap + 1, row + block.drawn))
+  end
+end
+
+---@param buffer integer
+---@param row integer
+---@param block agent_lsp.Block
+local function draw_block(buffer, row, block)
+  local lines, from = block.look.lines, assert(block.stale)
+  local fresh =
+    vim.list_extend(from < block.gap and lines[1] and { '' } or {}, lines, math.max(1, from - block.gap + 1))
+  vim.api.nvim_buf_clear_namespace(buffer, namespace, row, row + block.drawn)
+  buffers.write(buffer, row + from, row + block.drawn, fresh)
+  block.drawn, block.stale = from + #fresh, nil
+  highlight(buffer, row + block.gap, block.look)
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    fold(window, row, block)
+  end
+end
+
+---Puts the cursor on the blank last line, where it follows what arrives.
+---@param window integer
+function Transcript.follow(window)
+  vim.api.nvim_win_set_cursor(window, { vim.api.nvim_buf_line_count(vim.api.nvim_win_get_buf(window)), 0 })
+end
+
+---@private
+function Transcript:draw()
+  self.due = false
+  local buffer = self.shown
+  if not (buffer and vim.api.nvim_buf_is_loaded(buffer)) then
+    return
+  end
+  local following = vim.tbl_filter(function(window)
+    return vim.api.nvim_win_get_cursor(window)[1] == vim.api.nvim_buf_line_count(buffer)
+  end, vim.fn.win_findbuf(buffer))
+  local row = 0
+  for _, block in ipairs(self.blocks) do
+    if block.stale then
+      draw_block(buffer, row, block)
+    end
+    row = row + block.drawn
+  end
+  vim.iter(following):each(Transcript.follow)
+end
+
+---@return integer buffer
+---@return boolean is_new
+function Transcript:buffer()
+  local is_new = not (self.shown and vim.api.nvim_buf_is_loaded(self.shown))
+  if is_new then
+    self.shown = buffers.scratch('chat/' .. self.number)
+    vim.bo[self.shown].undolevels = -1
+    vim.bo[self.shown].modifiable = false
+    vim.treesitter.start(self.shown, 'markdown')
+    for _, block in ipairs(self.blocks) do
+      block.drawn, block.stale = 0, 0
+    end
+  end
+  self:draw()
+  return self.shown, is_new
+end
+
+---Readies a window that has just been given the buffer.
+---@param window integer
+function Transcript:mount(window)
+  vim.fn.win_execute(window, 'normal! zE')
+  local row = 0
+  for _, block in ipairs(self.blocks) do
+    fold(window, row, block)
+    row = row + block.drawn
+  end
+  Transcript.follow(window)
+end
+
+return Transcript

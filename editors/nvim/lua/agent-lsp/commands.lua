@@ -1,0 +1,166 @@
+-- The subcommands of :Agent.
+local actions = require('agent-lsp.actions')
+local chats = require('agent-lsp.chat')
+local decide = require('agent-lsp.review.decide')
+local panel = require('agent-lsp.panel')
+local pickers = require('agent-lsp.pickers')
+local questions = require('agent-lsp.chat.questions')
+local requests = require('agent-lsp.chat.requests')
+local say = require('agent-lsp.say')
+local server = require('agent-lsp.server')
+
+local M = {}
+
+local COMPLETION_MS = 500
+
+---@alias agent_lsp.Subcommand fun(text: string, lines?: agent_lsp.Lines)
+
+---@return agent_lsp.Chat
+local function current()
+  return panel.chat_for(panel.root())
+end
+
+---@param run fun(chat: agent_lsp.Chat, text: string)
+---@return agent_lsp.Subcommand
+local function on_chat(run)
+  return function(text)
+    run(current(), text)
+  end
+end
+
+---@type table<string, agent_lsp.Subcommand>
+local subcommands = {
+  toggle = panel.toggle,
+  ask = panel.ask,
+  edit = function(instruction, lines)
+    if instruction ~= '' then
+      return actions.run_here('edit', instruction, lines)
+    end
+    vim.ui.input({ prompt = 'Edit: ' }, function(typed)
+      if typed and typed ~= '' then
+        actions.run_here('edit', typed, lines)
+      end
+    end)
+  end,
+  new = on_chat(function(chat)
+    panel.focus(chats.new(chat.root, chat.chosen))
+  end),
+  stop = function()
+    requests.stop(panel.chat and panel.chat.running and panel.chat or current())
+  end,
+  undo = on_chat(function(chat)
+    panel.show(chat)
+    requests.undo(chat)
+  end),
+  sessions = on_chat(pickers.session),
+  model = on_chat(pickers.model),
+  agent = on_chat(pickers.agent),
+  approval = on_chat(pickers.approval),
+  key = on_chat(pickers.key),
+  revoke = on_chat(pickers.revoke),
+  allow = function(text)
+    questions.permit(panel.chat or current(), text == 'always' and 'always' or 'once')
+  end,
+  deny = function()
+    questions.permit(panel.chat or current(), 'deny')
+  end,
+  review = on_chat(function(chat)
+    if chat.reviewing then
+      decide.jump(1)
+    else
+      requests.review_pending(chat)
+    end
+  end),
+  next = function()
+    decide.jump(1)
+  end,
+  previous = function()
+    decide.jump(-1)
+  end,
+  accept = function(scope, lines)
+    decide.settle('accept', scope, lines)
+  end,
+  reject = function(scope, lines)
+    decide.settle('reject', scope, lines)
+  end,
+  comment = decide.comment,
+  diff = decide.diff,
+}
+for _, action in ipairs({ 'document', 'explain', 'tests', 'refactor', 'fix' }) do
+  subcommands[action] = function(instruction, lines)
+    actions.run_here(action, instruction, lines)
+  end
+end
+
+-- Subcommands that take one of a few words, or nothing.
+local words = { accept = { 'file', 'all' }, reject = { 'file', 'all' }, allow = { 'always' } }
+
+-- What the server can complete: a method, the list in its answer, and the field of an item.
+local lists = {
+  [''] = { 'agent/actions', 'actions', 'name' },
+  model = { 'agent/models', 'models', 'id' },
+  agent = { 'agent/agents', 'agents', 'name' },
+  key = { 'agent/models', 'providers', 'name' },
+}
+
+---@param items table[]
+---@param field string
+---@return string[]
+local function pluck(items, field)
+  return vim.tbl_map(function(item)
+    return item[field]
+  end, items)
+end
+
+---@param command vim.api.keyset.create_user_command.command_args
+function M.run(command)
+  local name, text = vim.trim(command.args):match('^(%S*)%s*(.*)$')
+  local lines = command.range > 0 and { command.line1, command.line2 } or nil
+  name = name ~= '' and name or lines and 'ask' or 'toggle'
+  if words[name] and text ~= '' and not vim.list_contains(words[name], text) then
+    say.error(('`%s` takes %s, or nothing.'):format(name, table.concat(words[name], ' or ')))
+  elseif subcommands[name] then
+    subcommands[name](text, lines)
+  else
+    server.request(panel.root(), 'agent/actions', {}, function(result)
+      if vim.list_contains(pluck(result.actions, 'name'), name) then
+        actions.run_here(name, text, lines)
+      else
+        say.error(('There is no subcommand `%s`. To send a message, use :Agent ask.'):format(name))
+      end
+    end)
+  end
+end
+
+---@param name string of a subcommand; empty for the subcommands themselves
+---@return string[]
+local function candidates(name)
+  if name == 'approval' then
+    return pluck(pickers.approvals, 'name')
+  end
+  local found, list = name == '' and vim.tbl_keys(subcommands) or words[name] or {}, lists[name]
+  if list and server.is_ready(panel.root()) then
+    local fetched
+    server.request(panel.root(), list[1], {}, function(result)
+      fetched = pluck(result[list[2]], list[3])
+    end)
+    vim.wait(COMPLETION_MS, function()
+      return fetched ~= nil
+    end, 5)
+    vim.list_extend(found, fetched or {})
+  end
+  return found
+end
+
+---@param lead string
+---@param line string up to the cursor
+---@return string[]
+function M.complete(lead, line)
+  local matches = {}
+  for _, candidate in ipairs(candidates(line:match('Ag%a*%s+(%S+)%s') or '')) do
+    matches[candidate] = vim.startswith(candidate, lead) or nil
+  end
+  return vim.fn.sort(vim.tbl_keys(matches))
+end
+
+return M

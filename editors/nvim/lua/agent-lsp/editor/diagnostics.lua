@@ -1,0 +1,88 @@
+-- What the editor's other servers and linters say about a file.
+local buffers = require('agent-lsp.editor.buffers')
+
+local M = {}
+
+local PATIENCE_MS = 1500
+local QUIET_MS = 150 -- a server often clears its diagnostics just before it sends new ones
+
+---@param buffer integer
+---@param client vim.lsp.Client
+---@return lsp.Diagnostic[]
+local function list(buffer, client)
+  local own = vim.lsp.diagnostic.get_namespace(client.id)
+  local found = {}
+  for _, diagnostic in ipairs(vim.diagnostic.get(buffer)) do
+    if diagnostic.namespace ~= own then
+      table.insert(found, {
+        -- Columns are bytes, which is the encoding that Neovim offers first.
+        range = {
+          start = { line = diagnostic.lnum, character = diagnostic.col },
+          ['end'] = { line = diagnostic.end_lnum, character = diagnostic.end_col },
+        },
+        message = diagnostic.message,
+        severity = diagnostic.severity,
+        source = diagnostic.source,
+        code = diagnostic.code,
+      })
+    end
+  end
+  return found
+end
+
+---@param buffer integer
+---@param client vim.lsp.Client
+---@param first integer counted from 0
+---@param last integer included
+---@return lsp.Diagnostic[]
+function M.on_lines(buffer, client, first, last)
+  return vim.tbl_filter(function(diagnostic)
+    return diagnostic.range.start.line <= last and diagnostic.range['end'].line >= first
+  end, list(buffer, client))
+end
+
+---@async
+---@param awaited table<integer, true> buffers
+local function settle(awaited)
+  local handler, timer = coroutine.running(), assert(vim.uv.new_timer())
+  local deadline = vim.uv.now() + PATIENCE_MS
+  local resume = vim.schedule_wrap(function()
+    coroutine.resume(handler)
+  end)
+  timer:start(PATIENCE_MS, 0, resume)
+  local listener = vim.api.nvim_create_autocmd('DiagnosticChanged', {
+    callback = function(event)
+      awaited[event.buf] = nil
+      if not next(awaited) and timer:is_active() then
+        timer:start(math.max(0, math.min(QUIET_MS, deadline - vim.uv.now())), 0, resume)
+      end
+    end,
+  })
+  coroutine.yield()
+  timer:close()
+  vim.api.nvim_del_autocmd(listener)
+end
+
+---Answers agent/diagnostics.
+---@async
+---@param params { uris: string[], settle: boolean }
+---@param client vim.lsp.Client
+function M.report(params, client)
+  local awaited = {}
+  for buffer in vim.iter(params.settle and params.uris or {}):map(buffers.find) do
+    for _, other in ipairs(vim.lsp.get_clients({ bufnr = buffer, _uninitialized = true })) do
+      awaited[buffer] = awaited[buffer] or other.name ~= client.name or nil
+    end
+  end
+  if next(awaited) then
+    settle(awaited)
+  end
+  return {
+    diagnostics = vim.tbl_map(function(uri)
+      local buffer = buffers.find(uri)
+      return { uri = uri, diagnostics = buffer and list(buffer, client) or {} }
+    end, params.uris),
+  }
+end
+
+return M

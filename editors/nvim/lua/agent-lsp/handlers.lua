@@ -1,0 +1,92 @@
+-- Routes what the server sends.
+local actions = require('agent-lsp.actions')
+local apply = require('agent-lsp.editor.apply')
+local chats = require('agent-lsp.chat')
+local diagnostics = require('agent-lsp.editor.diagnostics')
+local disk = require('agent-lsp.editor.disk')
+local events = require('agent-lsp.chat.events')
+local held = require('agent-lsp.held')
+local panel = require('agent-lsp.panel')
+local questions = require('agent-lsp.chat.questions')
+local review = require('agent-lsp.review')
+local server = require('agent-lsp.server')
+
+local M = {}
+
+---@param client vim.lsp.Client
+---@param params { sessionId: string }
+---@return agent_lsp.Chat
+local function chat_of(client, params)
+  return chats.of_session(client.root_dir, params.sessionId)
+end
+
+---@type table<string, async fun(params: any, client: vim.lsp.Client): any, lsp.ResponseError?>
+local routes = {
+  ['agent/event'] = function(event, client)
+    if event.type == 'checkpoint' then
+      disk.save_changes(event.changes)
+    elseif event.type == 'tool_result' then
+      disk.reload(vim.tbl_keys(client.attached_buffers))
+    end
+    local chat = chat_of(client, event)
+    events.handle(chat, event)
+    if event.type == 'start' and event.action then
+      panel.show(chat)
+    end
+  end,
+  ['agent/ask'] = function(question, client)
+    return held.hold(client.id, question.requestId, function(answer)
+      local chat = chat_of(client, question)
+      panel.call_for_attention(chat)
+      return questions.open(chat, question, answer)
+    end)
+  end,
+  ['agent/review'] = function(params, client)
+    return held.hold(client.id, params.requestId, function(answer)
+      local chat = chat_of(client, params)
+      panel.call_for_attention(chat)
+      return review.open(chat, params, answer)
+    end)
+  end,
+  ['agent/reviewChanged'] = review.update,
+  ['$/cancelRequest'] = function(params, client)
+    held.withdraw(client.id, params.id)
+  end,
+  ['agent/save'] = function(params, client)
+    vim.iter(params.uris):each(disk.save)
+    server.flush(client)
+    return vim.NIL
+  end,
+  ['agent/diagnostics'] = diagnostics.report,
+  ['workspace/applyEdit'] = function(params, client)
+    local applied, reason = pcall(apply.workspace_edit, params.edit, client)
+    server.flush(client) -- so the server has the true text by the time it reads the answer
+    return { applied = applied, failureReason = not applied and reason or nil }
+  end,
+}
+
+---@type table<string, lsp.Handler>
+M.methods = vim.tbl_map(function(route)
+  return function(_, params, context)
+    return route(params, assert(vim.lsp.get_client_by_id(context.client_id)))
+  end
+end, routes)
+
+-- Actions from Neovim's own menu run with the panel's chat and model too.
+M.commands = {
+  ['agentLsp.runAction'] = function(command, context)
+    actions.run(assert(vim.lsp.get_client_by_id(context.client_id)).root_dir, command.arguments[1])
+  end,
+}
+
+---@param client vim.lsp.Client
+function M.on_exit(client)
+  held.withdraw(client.id)
+  for _, chat in ipairs(chats.of_project(client.root_dir)) do
+    if chat.running then
+      events.interrupt(chat, 'The server stopped. Send a message to carry on.')
+    end
+  end
+end
+
+return M

@@ -1,0 +1,45 @@
+-- :checkhealth agent-lsp
+local config = require('agent-lsp.config')
+
+local M = {}
+
+local PATIENCE_MS = 60000
+
+---@param argument string
+---@return boolean succeeded
+---@return string output
+local function run(argument)
+  local command = vim.list_extend(vim.list_slice(config.options.cmd), { argument })
+  local root = require('agent-lsp.panel').root()
+  local done = vim.system(command, { text = true, cwd = root }):wait(PATIENCE_MS)
+  return done.code == 0, vim.trim(done.stdout .. done.stderr)
+end
+
+function M.check()
+  vim.health.start('agent-lsp')
+  if vim.fn.has('nvim-0.11') == 0 then
+    return vim.health.error('This Neovim is too old.', 'Install Neovim 0.11 or later.')
+  end
+  local program = config.options.cmd[1]
+  if vim.fn.executable(program) == 0 then
+    return vim.health.error(('Cannot find `%s`.'):format(program), 'See :help agent-lsp-install.')
+  end
+  local starts, version = run('--version')
+  if not starts then
+    return vim.health.error('The server does not start:\n' .. version, 'Install it again: :help agent-lsp-install.')
+  end
+  vim.health.ok(('%s (%s)'):format(version, vim.fn.exepath(program)))
+  for _, client in ipairs(vim.lsp.get_clients({ name = 'agent-lsp' })) do
+    vim.health.ok('Running in ' .. tostring(client.root_dir))
+  end
+  vim.health.info('If the server crashed, the reason is in ' .. vim.lsp.log.get_filename())
+
+  vim.health.start('agent-lsp doctor')
+  if next(config.options.settings) then
+    vim.health.info('This checks the config files. The `settings` given to setup() override them.')
+  end
+  local healthy, report = run('doctor')
+  vim.health[healthy and 'ok' or 'warn'](report)
+end
+
+return M

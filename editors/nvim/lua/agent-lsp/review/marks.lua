@@ -1,0 +1,113 @@
+-- Draws a file's hunks over its buffer. The buffer's text is never touched.
+require('agent-lsp.highlights')
+local buffers = require('agent-lsp.editor.buffers')
+local keys = require('agent-lsp.keys')
+
+local M = {}
+
+local namespace = vim.api.nvim_create_namespace('agent-lsp.review')
+
+---@class agent_lsp.Layer
+---@field buffer integer
+---@field anchors table<string, integer> by hunk: the mark on its first line
+---@field marks integer[]
+
+---Where a hunk is now, counted from 0. For added lines, that is the line above them.
+---@param layer agent_lsp.Layer
+---@param hunk agent_lsp.Hunk
+---@return integer?
+function M.row(layer, hunk)
+  local anchor = vim.api.nvim_buf_is_loaded(layer.buffer) and layer.anchors[hunk.id]
+  return anchor and vim.api.nvim_buf_get_extmark_by_id(layer.buffer, namespace, anchor, {})[1] or nil
+end
+
+---Where the server last saw a hunk, in the same terms.
+---@param hunk agent_lsp.Hunk
+---@return integer
+function M.reported_row(hunk)
+  return math.max(0, hunk.oldLines[1] and hunk.line or hunk.line - 1)
+end
+
+---@param file agent_lsp.ReviewFile
+---@param hunk agent_lsp.Hunk
+---@return [string, string][]
+local function label(file, hunk)
+  local moves = file.kind == 'rename' and not hunk.oldLines[1] and not hunk.newLines[1]
+  local note = hunk.conflict and 'you changed this, so your text stays'
+    or moves and 'move to ' .. file.newPath
+    or ({ create = 'new file', delete = 'delete this file' })[file.kind]
+  local hint = keys.hint({ 'accept', 'accept' }, { 'reject', 'reject' })
+  return { { note and note .. '  ' or '', 'AgentLspAttention' }, { hint, 'AgentLspHint' } }
+end
+
+---@param lines string[]
+---@return [string, string][][]
+local function virtual(lines)
+  local padding = { (' '):rep(vim.o.columns), 'AgentLspNew' }
+  return vim.tbl_map(function(line)
+    return { { line, 'AgentLspNew' }, padding }
+  end, lines)
+end
+
+-- Lines above the first are out of sight until the window is scrolled to them.
+---@param buffer integer
+---@param count integer
+local function reveal_top(buffer, count)
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    vim.api.nvim_win_call(window, function()
+      if vim.fn.line('w0') == 1 then
+        vim.fn.winrestview({ topfill = math.min(count, vim.fn.winheight(0) - vim.fn.line('.')) })
+      end
+    end)
+  end
+end
+
+---@param layer agent_lsp.Layer
+---@param file agent_lsp.ReviewFile
+---@param hunk agent_lsp.Hunk
+---@param row integer
+local function draw_hunk(layer, file, hunk, row)
+  local final = vim.api.nvim_buf_line_count(layer.buffer) - 1
+  local function mark(at, options)
+    table.insert(layer.marks, vim.api.nvim_buf_set_extmark(layer.buffer, namespace, math.min(at, final), 0, options))
+    return layer.marks[#layer.marks]
+  end
+  local function paint(count, highlight)
+    mark(row, { end_row = math.min(row + count, final + 1), hl_group = highlight, hl_eol = true, strict = false })
+  end
+  layer.anchors[hunk.id] =
+    mark(row, { virt_text = label(file, hunk), virt_text_pos = 'eol_right_align', hl_mode = 'combine' })
+  if file.kind == 'create' then
+    return paint(final + 1, 'AgentLspNew')
+  elseif hunk.oldLines[1] then
+    paint(#hunk.oldLines, 'AgentLspOld')
+  end
+  local on_top = hunk.line == 0 and not hunk.oldLines[1]
+  mark(row + math.max(0, #hunk.oldLines - 1), { virt_lines = virtual(hunk.newLines), virt_lines_above = on_top })
+  if on_top then
+    reveal_top(layer.buffer, #hunk.newLines)
+  end
+end
+
+---@param buffer integer
+---@param file agent_lsp.ReviewFile
+---@param earlier? agent_lsp.Layer
+---@return agent_lsp.Layer
+function M.draw(buffer, file, earlier)
+  local layer = { buffer = buffer, anchors = {}, marks = {} }
+  -- While the user types, the marks that moved with the text are ahead of the server.
+  local current = table.concat(buffers.lines(buffer), '\n') == file.before:gsub('\n$', '')
+  for _, hunk in ipairs(file.hunks) do
+    draw_hunk(layer, file, hunk, not current and earlier and M.row(earlier, hunk) or M.reported_row(hunk))
+  end
+  return layer
+end
+
+---@param layer agent_lsp.Layer
+function M.clear(layer)
+  for _, mark in ipairs(vim.api.nvim_buf_is_valid(layer.buffer) and layer.marks or {}) do
+    vim.api.nvim_buf_del_extmark(layer.buffer, namespace, mark)
+  end
+end
+
+return M
