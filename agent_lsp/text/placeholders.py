@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Literal
 
 from agent_lsp.text.diff import common_ends, diff_lines
@@ -53,7 +54,8 @@ _VAGUE_ADMISSION = "|".join(
     (
         rf"{_LEAD}(?:(?:rest|remainder) of|existing|remaining|unchanged) {_CODE}",
         rf"{_LEAD}{_OLD} (?:code|implementation|content|logic)",
-        rf"(?!returns? |leave |keep )(?:\S+ ){{0,3}}{_UNTOUCHED}",
+        rf"(?:{_CODE} |\S*[_(]\S* |\S+ (?:to|through|and) \S+ )?{_UNTOUCHED}",
+        rf"(?:\S+ ){{1,3}}(?:remains?|stays?) (?:unchanged|{_AS_BEFORE})",
         r"no (?:other |further )?changes(?: (?:here|below|above|needed|to|in)\b.*)?|snip|and so on",
     )
 )
@@ -73,6 +75,9 @@ def find_placeholder(before: str, after: str) -> str | None:
     """The first line of `after` that stands for text of `before`, which is "" for a new file."""
     old, new = before.split("\n"), after.split("\n")
     head, tail = common_ends(old, new)
+    recounted = Counter(new[head : len(new) - tail]).items() - Counter(old[head : len(old) - tail]).items()
+    if not any(_wording(line.strip()) for line, _ in recounted):
+        return None  # the usual case, found with no diff
     removed = [old[at].strip() for at in _telling_lines(old, head, tail)]
     places = _telling_lines(new, head, tail)
     added = [new[at].strip() for at in places]
@@ -89,7 +94,9 @@ def find_placeholder(before: str, after: str) -> str | None:
         for at, line in enumerate(hunk.lines, hunk.start + growth):
             if gone and suspects.get(line) == "plain":
                 return line
-            if shrank and line in suspects and not _is_stub(new, places[at], before, were_stubs):
+            if not shrank or line not in suspects:
+                continue
+            if not (_in_doctest(new, places[at]) or _is_stub(new, places[at], before, were_stubs)):
                 return line
         growth += hunk.growth
     return None
@@ -105,7 +112,7 @@ def _is_comment(line: str) -> bool:
 
 
 def _wording(line: str) -> Wording | None:
-    if len(line) > _MAX_LINE_CHARS:
+    if not 0 < len(line) <= _MAX_LINE_CHARS:
         return None
     has_dots = "..." in line or "…" in line or ". . ." in line
     if not has_dots and line.startswith("##"):
@@ -113,11 +120,15 @@ def _wording(line: str) -> Wording | None:
     comment = _regex(_COMMENT).fullmatch(line) or _regex(_JSON_COMMENT).fullmatch(line)
     if not (comment or has_dots or (line[0] in "[(<" and line[-1] in "])>" and " " in line)):
         return None
-    remark = (comment[1] if comment else line).strip("()[]<>,; ")
+    remark = (comment[1] if comment else line).strip(",; ")
+    if remark[:1] + remark[-1:] in ("()", "[]", "<>"):
+        remark = remark[1:-1].strip()
     leads, trails = _regex(_DOTS).match(remark), remark.endswith(("...", "…"))
     words = " ".join(_regex(rf"{_DOTS}|[()\[\]]").sub(" ", remark).split()).strip(".,:;-=*_ ")
-    if not words or (not comment and _regex(_EMPTIED_BODY).fullmatch(line)):
-        return "vague" if has_dots else None
+    if _regex(_DOTS).fullmatch(remark) or (not comment and _regex(_EMPTIED_BODY).fullmatch(line)):
+        return "vague"
+    if not words:
+        return None
     if not comment and (_regex(_SPREAD).fullmatch(remark) or not _regex(r"[\w ,'-]+").fullmatch(words)):
         return None
     if _regex(_PLAIN_ADMISSION).fullmatch(words):
@@ -128,6 +139,11 @@ def _wording(line: str) -> Wording | None:
         return "plain" if trails or comment else "vague"
     is_list_of_more = _regex(rf"(?:{_OLD}|more) {_CODE}|etc").match(words)
     return "vague" if (leads and trails) or (has_dots and comment and is_list_of_more) else None
+
+
+def _in_doctest(lines: Sequence[str], at: int) -> bool:
+    paragraph = takewhile(str.strip, reversed(lines[max(0, at - 50) : at]))
+    return lines[at].lstrip().startswith("...") and any(line.lstrip().startswith(">>>") for line in paragraph)
 
 
 def _is_stub(lines: Sequence[str], at: int, before: str, replaces_stubs: bool) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agent_lsp.text.diff import diff_lines
-from agent_lsp.text.indentation import SPACES, Reindenter, assumed_indent, indent_of, unit_of
+from agent_lsp.text.indentation import SPACES, Pair, Reindenter, assumed_indent, indent_of, unit_of
 
 _QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
 _WORD = re.compile(f"\\w+|[^{SPACES}\n]")
@@ -58,10 +58,10 @@ def refit(old: str, new: str, place: Place) -> str:
     first_line = indents.pop(0, None)
     if first_line and place.starts_line and (pair := _first_pair(first_line, indents, new_lines, place)):
         indents = {0: pair} | indents
-    model_unit = unit_of(old_lines[0 not in indents :], new_lines[indents.get(0) != first_line :])
-    reindenter = Reindenter(indents.values(), model_unit, place.unit)
+    model_texts = old_lines[0 not in indents :], new_lines[indents.get(0) != first_line :]
+    reindenter = Reindenter(list(indents.values()), model_texts, place.unit)
 
-    def rewritten(new_at: int, quoted: str, real: str, neighbour: tuple[str, str] | None) -> str:
+    def rewritten(new_at: int, quoted: str, real: str, neighbour: Pair | None) -> str:
         line = new_lines[new_at]
         if not line.strip(SPACES):
             return line
@@ -98,9 +98,7 @@ def _visible(lines: list[str]) -> Iterator[tuple[int, str]]:
     return ((at, line) for at, line in enumerate(lines) if line.strip(SPACES))
 
 
-def _first_pair(
-    first_line: tuple[str, str], later: dict[int, tuple[str, str]], new_lines: list[str], place: Place
-) -> tuple[str, str] | None:
+def _first_pair(first_line: Pair, later: dict[int, Pair], new_lines: list[str], place: Place) -> Pair | None:
     """Models often leave out the indentation of a quote's first line alone, which then says nothing of the rest."""
     quoted, real = first_line
     if not later:

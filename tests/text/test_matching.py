@@ -36,6 +36,8 @@ EDITS = {
     "new block": (METHOD, "x = 1", "if a:\n    x = 1", method("if a:", "    x = 1")),
     "new block, already indented": (METHOD, "x = 1", "if a:\n            x = 1", method("if a:", "    x = 1")),
     "new block one level in": ("if b:\n    x\n", "x", "if a:\n    x", "if b:\n    if a:\n        x\n"),
+    "new docstring": (METHOD, "def f(self):", 'def f(self):\n    """Do."""', method('"""Do."""', "x = 1")),
+    "a name like a keyword": (METHOD, "x = 1", "x = 1\ndone = 2", method("x = 1", "done = 2")),
     "new block in tabs": (tabs(METHOD), "x = 1", "if a:\n    x = 1", tabs(method("if a:", "    x = 1"))),
     "spaces for tabs": (tabs(METHOD), "x = 1", "x = 1\n        y = 2", tabs(method("x = 1", "y = 2"))),
     "new block in twos": (halved(METHOD), "x = 1", "if a:\n    x = 1", halved(method("if a:", "    x = 1"))),
@@ -47,6 +49,8 @@ EDITS = {
         "return x\n\n    def g(self):\n        pass",
         METHOD.replace("return x", "return x\n\n    def g(self):\n        pass"),
     ),
+    "next function, mid-file": ("f:\n  return\n  b\n", "return", "return\n\ng:", "f:\n  return\n\ng:\n  b\n"),
+    "next branch, half indented": (METHOD, "    x = 1", "    x = 1\nelse:", METHOD.replace("= 1", "= 1\n    else:")),
     "closing brace": ("f {\n  a;\n}\n", "a;", "a;\n}\ng {\n  b;", "f {\n  a;\n}\ng {\n  b;\n}\n"),
     "case label": ("s {\n  case 1:\n}\n", "case 1:", "case 0:\n  case 1:", "s {\n  case 0:\n  case 1:\n}\n"),
     "comment with a colon": ("f\n    x\n", "x", "# Why:\n    x", "f\n    # Why:\n    x\n"),
@@ -69,6 +73,8 @@ EDITS = {
         "    def f(self):\n        if a:\n            x = 2",
         halved(method("if a:", "    x = 2")),
     ),
+    "a list in prose is no unit": (METHOD, "x = 1\nreturn x", "- a\n  b\nreturn x", method("- a", "  b")),
+    "out of an aligned line": ("\tf(a,\n\t  b)\n", "      b)", "      b)\n    g()", "\tf(a,\n\t  b)\n\tg()\n"),
     "alignment": (METHOD, "\t\tx = 1", "\t\tx = max(1,\n\t\t        2)", method("x = max(1,", "        2)")),
     "first line alone lacks its indentation": (
         METHOD,
@@ -207,7 +213,7 @@ def blocks(draw, name):
     lines, level = [], 0
     for number, step in enumerate(draw(st.lists(st.integers(-2, 1), min_size=2, max_size=8))):
         level = max(0, level + step) if number else 0
-        lines.append((level, f"{name}{number}()"))
+        lines.append((level, f"{name}{number}:"))
     return lines
 
 

@@ -24,6 +24,7 @@ PLACEHOLDERS = [
     "# keep the rest as is",
     "# TODO: rest of the code",
     "# unchanged",
+    "# parse remains unchanged",
     "# ...",
     "// existing code",
     "// ...existing code...",
@@ -84,6 +85,12 @@ HONEST = [
     "* existing code",
     "#include <rest>",
     "#content",
+    "## Existing code",
+    "# elements are not the same",
+    "# output as is.",
+    "...[",
+    "...))",
+    ">>> fail()\n    Traceback (most recent call last):\n    ...",
     "--unchanged",
 ]
 

@@ -6,8 +6,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from agent_lsp.messages import ToolCall
 from agent_lsp.providers.textual.ids import call_id
+
+CUT_OFF = "The call was cut off before its end, so it did not run. Send it again, in smaller parts if it is long."
 
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _KEYS = {"name", "type", "id", *_ARGUMENT_KEYS}
@@ -31,9 +35,11 @@ _DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_f
 def read_json(text: str, at: int = 0) -> tuple[Any, int]:
     """The value that starts at `at`, and its end. Raises ValueError."""
     try:
-        return _DECODER.raw_decode(text, at)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        value, end = _DECODER.raw_decode(text, at)
+        to_json(value)  # what cannot be stored would spoil the session
+    except (RecursionError, PydanticSerializationError):
+        raise ValueError("it is nested too deeply, or has half a surrogate pair") from None
+    return value, end
 
 
 def as_call(value: Any) -> tuple[str, dict[str, Any]] | None:
@@ -120,6 +126,3 @@ class JsonReply:
             return []
         problem = f"The call is not valid JSON ({error}), so it did not run. Send it again." if error else CUT_OFF
         return [*calls, ToolCall(id=call_id(str(len(calls) + 1)), name=named[1], problem=problem)]
-
-
-CUT_OFF = "The call was cut off before its end, so it did not run. Send it again, in smaller parts if it is long."

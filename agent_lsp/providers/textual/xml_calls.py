@@ -32,7 +32,7 @@ class _Broken(Exception):
 
 
 class _Parent(NamedTuple):
-    name: str
+    path: tuple[str, ...]  # the open elements, from the call down to this one
     children: Collection[str]  # the names that its schema knows
 
 
@@ -85,7 +85,7 @@ class CallReader:
             call = as_call(value)
             name, arguments = call if call and name in ("", call[0]) else (name, value)
         else:
-            arguments, at = self._fields("tool_call", self._schema(name), at, 0)
+            arguments, at = self._fields(("tool_call",), self._schema(name), at)
         return name, arguments, self._end(at, has_values=bool(arguments))
 
     def _end(self, values_end: int, has_values: bool) -> int:
@@ -106,14 +106,14 @@ class CallReader:
         tag = _TAG.match(self._text, _skip(_GAP, self._text, at))
         return tag if tag and not tag[1] and tag[2] not in ("tool_call", "tool_response") else None
 
-    def _fields(self, name: str, schema: Schema, at: int, depth: int) -> tuple[dict[str, Any], int]:
+    def _fields(self, path: tuple[str, ...], schema: Schema, at: int) -> tuple[dict[str, Any], int]:
         fields: dict[str, Any] = {}
-        parent = _Parent(name, schema.properties)
+        parent = _Parent(path, schema.properties)
         while tag := self._next_child(at):
             key, field = tag[2], schema.field(tag[2])
-            if not depth and key not in schema.properties and not field.kinds:
+            if len(path) == 1 and key not in schema.properties and not field.kinds:
                 field = Schema({"type": "string"})  # an invented parameter, which the tool will name
-            value, at = self._value(tag, field, parent, depth + 1)
+            value, at = self._value(tag, field, parent)
             if key not in fields:
                 if value != "" or not field.kinds or "string" in field.kinds:
                     fields[key] = value
@@ -123,25 +123,25 @@ class CallReader:
                 raise _Broken(f"it has <{key}> twice (make one call for each)", at)
         return fields, at
 
-    def _items(self, name: str, schema: Schema, at: int, depth: int) -> tuple[list[Any], int]:
+    def _items(self, path: tuple[str, ...], schema: Schema, at: int) -> tuple[list[Any], int]:
         first = self._next_child(at)
-        if first and first[2] in schema.item().properties and first[2] not in ("item", item_name(name)):
-            fields, at = self._fields(name, schema.item(), at, depth)  # one item, with no element of its own
+        if first and first[2] in schema.item().properties and first[2] not in ("item", item_name(path[-1])):
+            fields, at = self._fields(path, schema.item(), at)  # one item, with no element of its own
             return [fields], at
         items: list[Any] = []
         while tag := self._next_child(at):
-            value, at = self._value(tag, schema.item(len(items)), _Parent(name, (tag[2],)), depth + 1)
+            value, at = self._value(tag, schema.item(len(items)), _Parent(path, (tag[2],)))
             items.append(value)
         return items, at
 
-    def _value(self, tag: re.Match[str], schema: Schema, parent: _Parent, depth: int) -> tuple[Any, int]:
+    def _value(self, tag: re.Match[str], schema: Schema, parent: _Parent) -> tuple[Any, int]:
         name, at, kinds = tag[2], tag.end(), schema.kinds
-        if depth > _MAX_DEPTH:
+        if len(parent.path) > _MAX_DEPTH:
             raise _Broken(f"it is nested more than {_MAX_DEPTH} deep", at)
         child = None if tag[3] else self._next_child(at)
         if child and _is_nested(schema, name, child[2]):
             is_list = "object" not in kinds or ("array" in kinds and child[2] in ("item", item_name(name)))
-            nested, at = (self._items if is_list else self._fields)(name, schema, at, depth)
+            nested, at = (self._items if is_list else self._fields)((*parent.path, name), schema, at)
             at = _skip(_GAP, self._text, at)
             if not self._text.startswith(f"</{name}>", at):
                 raise _Broken(f"<{name}> is not closed after its last element", at)
@@ -175,21 +175,19 @@ class CallReader:
 
         It ends at a closing tag after which the call goes on, and that is not the end of a call which the value quotes.
         """
-        text, opening, closing = self._text, f"<{name}>", f"</{name}>"
+        text, closing = self._text, f"</{name}>"
         best = unsure = None
         quoted_calls = 0
         at = start
         while (closer := text.find(closing, at)) >= 0:
-            openers = self._openers(opening, at, closer)
+            openers = self._openers(name, at, closer)
             if best is not None and (openers or (not quoted and text.find(CDATA_OPEN, at, closer) >= 0)):
                 break
-            parameters = [opener for opener in openers if self._stands_as_parameter(opener, parent)]
+            parameters = [opener for opener in openers if self._stands_as_parameter(opener.start(), parent)]
             if unsure is not None and parameters:
                 break
             if quoted:
-                parameters = [
-                    o for o in parameters if text.startswith(CDATA_OPEN, _skip(_SPACE, text, o + len(opening)))
-                ]
+                parameters = [tag for tag in parameters if text.startswith(CDATA_OPEN, _skip(_SPACE, text, tag.end()))]
             quoted_calls += len(parameters)
             may_close = not quoted or text[at:closer].rstrip().endswith(CDATA_CLOSE)
             at = closer + len(closing)
@@ -198,8 +196,10 @@ class CallReader:
             if quoted_calls:
                 quoted_calls -= 1
             elif self._call_goes_on(at, parent, or_ends=best is None):
+                if best is not None and self._openers(parent.path[-1], best, closer):
+                    raise _Broken(f"a {closing} has no <{name}> before it", closer)
                 best = closer
-                if name not in parent.children:
+                if name not in parent.children or (name in parent.path and not quoted):
                     break
             elif best is None and unsure is None and (quoted or not openers):
                 unsure = closer
@@ -207,23 +207,23 @@ class CallReader:
                     break
         return unsure if best is None else best
 
-    def _openers(self, opening: str, at: int, end: int) -> list[int]:
+    def _openers(self, name: str, at: int, end: int) -> list[re.Match[str]]:
         found = []
-        while (at := self._text.find(opening, at, end)) >= 0:
-            found.append(at)
-            at += len(opening)
+        while (at := self._text.find(f"<{name}", at, end) + 1) > 0:
+            if (tag := _TAG.match(self._text, at - 1)) and tag[2] == name and not tag[3]:
+                found.append(tag)
         return found
 
     def _stands_as_parameter(self, at: int, parent: _Parent) -> bool:
         before = _TAG_AT_END.search(self._text, max(0, at - _TAG_CHARS), at)
-        return before is not None and (before[2] in parent.children if before[1] else before[2] == parent.name)
+        return before is not None and (before[2] in parent.children if before[1] else before[2] == parent.path[-1])
 
     def _call_goes_on(self, at: int, parent: _Parent, or_ends: bool) -> bool:
         at = _skip(_GAP, self._text, at)
         tag = _TAG.match(self._text, at)
         if not tag:
             return or_ends and at == len(self._text)
-        return tag[2] == "tool_call" or (tag[2] == parent.name if tag[1] else tag[2] in parent.children)
+        return tag[2] == "tool_call" or (tag[2] == parent.path[-1] if tag[1] else tag[2] in parent.children)
 
 
 def item_name(name: str) -> str:

@@ -12,7 +12,7 @@ from agent_lsp.providers.textual.xml_calls import CDATA_CLOSE, CDATA_OPEN, NAME,
 
 _SHORT_CHARS = 200
 _MAX_DESCRIBED_DEPTH = 4
-_IS_NAME = re.compile(NAME).fullmatch
+_IS_NAME = re.compile(f"(?!tool_call$|tool_response$){NAME}").fullmatch
 _ENVELOPE_TAG = re.compile(
     r"</?(?:tool_response|tool_call|result|content|message|data|error|stdout|stderr)\b|<!\[CDATA"
 )

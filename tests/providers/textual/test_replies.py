@@ -94,6 +94,11 @@ def test_broken_json_is_never_completed(exchange, finish, cause):
     assert result.calls == [("read_file", None)] and cause in result.reply.tool_calls[0].problem
 
 
+@pytest.mark.parametrize("value", [r'"\ud83d"', "[" * 400 + "]" * 400], ids=["surrogate", "deep"])
+def test_json_that_could_not_be_stored_is_a_broken_call(exchange, value):
+    assert exchange(READ.replace('"a"', value), "native").calls == [("read_file", None)]
+
+
 def test_json_beside_a_native_call_does_not_run_twice(exchange):
     native = ToolCall(id="a", name="read_file", arguments={"file_path": "a"})
     assert exchange(READ, "native", tool_calls=[native]).calls == READS

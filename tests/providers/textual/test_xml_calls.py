@@ -118,6 +118,7 @@ EDIT = "<old_text>1</old_text><new_text></new_text>"
         write(f"<![CDATA[An example: {write('<![CDATA[x]]>')} {READ} and", close=""),
         EDITS.format(f"<edit><old_text>0</old_text><new_text>x</edit><edit>{EDIT}</edit>"),
         EDITS.format(f"<edit>{EDIT}"),
+        EDITS.format(f"<edit>{EDIT}</edit><edit><old_text>2</old_text>3</new_text></edit>"),
         "<tool_call><file_path>a</file_path></tool_call>",
         "<tool_call>read_file\n</tool_call>",
         '<tool_call name="read_file"',
@@ -129,6 +130,12 @@ def test_a_broken_call_is_answered_with_the_format(exchange, said):
     [call] = result.reply.tool_calls
     assert "<tool_call name=" in call.problem and "CDATA" in call.problem
     assert not call.arguments and not result.shown
+
+
+def test_a_value_never_swallows_the_next_call(exchange):
+    second = write("y").replace("<content>", '<content lang="py">')
+    assert exchange(write("x") + second).calls == writes("x") + writes("y")
+    assert exchange(write("x") + write("y").replace("<content>", "")).calls == [("write_file", None)]
 
 
 def test_a_call_after_a_broken_one_runs(exchange):
@@ -180,6 +187,8 @@ NODE = {"type": "object", "properties": {"n": {"type": "integer"}, "next": {"$re
         ({"type": "array", "items": {"type": "integer"}}, "4", [4]),
         ({"type": "array"}, "", []),
         ({"type": "array", "prefixItems": [{"type": "string"}, {"type": "number"}]}, "<i>1</i><i>1</i>", ["1", 1]),
+        ({"type": "array", "items": {"type": "array"}}, "<item><item>1</item></item>", [[1]]),
+        ({"type": "object", "properties": {"value": {"type": "string"}}}, "<value>1</value>", {"value": "1"}),
         ({"type": "object"}, "", {}),
         ({"type": "object"}, '{"a b": "<c>"}', {"a b": "<c>"}),
         ({"type": "object"}, "<a>1</a><b><item>x</item></b>", {"a": 1, "b": ["x"]}),
@@ -253,6 +262,33 @@ def test_a_model_that_copies_its_history_makes_the_same_calls(exchange, calls):
     made = [ToolCall(id=f"c{n}", name=name, arguments=arguments) for n, (name, arguments) in enumerate(calls)]
     [written] = exchange(messages=[Message(role="assistant", tool_calls=made)]).sent.messages
     assert exchange(written.content).calls == calls
+
+
+def schemas_with_values():
+    leaves = {"string": st.text("a1<] \n"), "integer": st.integers(), "boolean": st.booleans()}
+
+    def list_of(inner):
+        return {"type": "array", "items": inner[0]}, st.lists(inner[1], max_size=2)
+
+    def record_of(fields):
+        schemas, values = ({name: field[side] for name, field in fields.items()} for side in (0, 1))
+        return {"type": "object", "properties": schemas}, st.fixed_dictionaries(values)
+
+    names = st.sampled_from(["value", "item", "edits", "edit", "a b", "tool_call"])
+    return st.recursive(
+        st.sampled_from([({"type": kind}, values) for kind, values in leaves.items()]),
+        lambda inner: inner.map(list_of) | st.dictionaries(names, inner, max_size=2).map(record_of),
+        max_leaves=5,
+    ).flatmap(lambda pair: st.tuples(st.just(pair[0]), pair[1]))
+
+
+@given(schemas_with_values())
+def test_nested_values_make_the_round_trip(exchange, case):
+    schema, value = case
+    call = ToolCall(id="1", name="any", arguments={"value": value})
+    [written] = exchange(messages=[Message(role="assistant", tool_calls=[call])]).sent.messages
+    tool = ToolSpec("any", "", {"properties": {"value": schema}})
+    assert exchange(written.content, tools=[tool]).calls == [("any", call.arguments)]
 
 
 @given(REPLIES, st.sampled_from(["native", "xml", "prompt"]), st.sampled_from(["stop", "length"]), st.integers(1, 9))
