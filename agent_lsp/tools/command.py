@@ -46,7 +46,7 @@ class CommandTool(TypedTool[CommandArguments]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        description = f"Run a command in a new {find_shell().name} on {SYSTEM}, with no stdin."
+        description = f"Run in a new {find_shell().name} on {SYSTEM}, without stdin."
         return ToolSpec(self.name, description, compact_schema(self.parameters))
 
     def title(self, arguments: CommandArguments) -> str:

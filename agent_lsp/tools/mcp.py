@@ -124,6 +124,7 @@ class _Server:
             self._disconnect()
         elif self._task and not self._settled.is_set():
             self._task.cancel()
+        self._settle()
         return self._task
 
     async def call(self, tool: str, arguments: dict[str, Any], output: Callable[[str], None]) -> tuple[str, bool]:
@@ -157,8 +158,7 @@ class _Server:
             if self._task and self._settled.is_set():
                 await asyncio.wait([self._task])  # the old process ends first
             self.start()
-            if not self._stopped:
-                await self._settled.wait()
+            await self._settled.wait()
         if not self._connection:
             fault = "was stopped, as its settings changed." if self._stopped else self._fault
             raise ToolError(f"The MCP server {self.name} {fault}")

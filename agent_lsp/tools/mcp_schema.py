@@ -1,4 +1,4 @@
-"""Names and schemas from any MCP server, in a form that every model API accepts. One bad tool would fail each request."""
+"""MCP names and schemas in a form that model APIs accept, since one bad tool would fail every request."""
 
 import re
 import zlib

@@ -25,7 +25,8 @@ if sys.platform == "win32":
     import win32con
     import win32job
 
-    SPAWN_OPTIONS: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
+    _CREATE_SUSPENDED = 0x4  # so that it starts nothing before it is in the job
+    SPAWN_OPTIONS: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW | _CREATE_SUSPENDED}
 
     class ProcessGroup:
         def __init__(self, leader: int) -> None:
@@ -33,9 +34,9 @@ if sys.platform == "win32":
             limits = win32job.QueryInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation)
             limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             win32job.SetInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation, limits)
-            with suppress(win32api.error):  # it has already ended
-                process = win32api.OpenProcess(win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE, False, leader)
-                win32job.AssignProcessToJobObject(self._job, process)
+            process = win32api.OpenProcess(win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE, False, leader)
+            win32job.AssignProcessToJobObject(self._job, process)
+            psutil.Process(leader).resume()
 
         def members(self) -> list[int]:
             return list(win32job.QueryInformationJobObject(self._job, win32job.JobObjectBasicProcessIdList))

@@ -45,7 +45,7 @@ def check_argument(argument: str, program: str, folder: Path, guard: Guard) -> N
         path = Path(os.path.realpath(spelled))
         if name.startswith("~") or not guard.contains(path):
             raise NeedsAsking(f"names a path outside the workspace: {argument}")
-        if guard.is_secret(path, name) or is_secret(f"{guard.name(path)}/_"):
+        if guard.is_secret(path, name) or (path.is_dir() and is_secret(f"{guard.name(path)}/any")):
             raise NeedsAsking(f"names a secret: {argument}")
         if program not in ONLY_READ and guard.runs_by_itself(path, name):
             raise NeedsAsking(f"names a file that git, an editor or a shell obeys: {argument}")

@@ -79,7 +79,8 @@ def _change_folder(arguments: Sequence[Word], folder: Path, guard: Guard) -> Pat
 
 
 def _is_filter(words: list[Word], folders: set[Path]) -> bool:
-    stays_text = all(len(expand(word, folder)) == 1 for word in words for folder in folders)
+    globs = [word for word in words if word.pattern]
+    stays_text = all("/" not in word.text and len(expand(word, folder)) == 1 for word in globs for folder in folders)
     return stays_text and programs.is_filter([word.text for word in words])
 
 
@@ -87,6 +88,8 @@ def _missing_grant(words: list[Word], folders: set[Path], guard: Guard, allowed:
     """Nothing if a prefix covers the command, or else the one prefix that would. Raises if none would."""
     if words[:2] == [Word("git"), Word("--no-pager")]:
         words = [words[0], *words[2:]]
+    if words[:2] == [Word("git"), Word("-C")]:
+        words, folders = [words[0], *words[3:]], {_change_folder(words[2:3], folder, guard) for folder in folders}
     texts = [word.text.replace(os.sep, "/") for word in words]
     if named := max((len(prefix) for prefix in allowed if texts[: len(prefix)] == prefix), default=0):
         _check(words, named, folders, guard)

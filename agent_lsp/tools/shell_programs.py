@@ -18,7 +18,10 @@ ONLY_READ = _names("cat du echo egrep fgrep file find grep head ls rg stat tail 
 TAKE_PATTERNS = _names("awk egrep fgrep grep rg sed")
 GREPS = _names("egrep fgrep grep")
 
-_WRAPPERS = _names("busybox command doas env ionice nice nohup setsid stdbuf strace sudo time timeout watch")
+_WRAPPERS = _names(
+    "busybox caffeinate command cross-env doas dotenv env ionice ltrace nice nohup setsid stdbuf strace sudo taskset"
+    " time timeout unbuffer valgrind watch xcrun xvfb-run"
+)
 _RUNNERS = _names("bunx npx pnpx uvx")
 _RUN_SUBCOMMANDS = {
     **dict.fromkeys(_names("conda hatch mamba micromamba pdm pipenv pipx pixi poetry rye uv"), _names("run")),
@@ -33,8 +36,8 @@ _INTERPRETERS = _names(
 _NEVER_OFFERED = _names(
     "awk cmd cprofile code dd del doas emacs erase flock gawk gdb invoke-command mawk nc nvim pdb powershell profile"
     " pwsh rd remove-item ri rm runpy screen script sed shred ssh start start-process su sudo timeit tmux trace vi vim"
-    " wsl"
-) | {"deno eval", "docker exec", "docker run", "kubectl exec", "podman exec", "podman run", "git clean"}
+    " wsl chroot direnv entr expect hyperfine lldb mysql nix-shell perf psql sqlite"
+) | {"deno eval", "docker exec", "docker run", "kubectl exec", "podman exec", "podman run", "git clean", "git restore"}
 _NEED_SUBCOMMAND = frozenset(_RUN_SUBCOMMANDS) | _names(
     "apt apt-get aws az brew cargo deno docker dotnet gcloud gem gh git go helm hg jj kubectl nix pip podman rustup svn"
     " systemctl terraform"
@@ -80,6 +83,7 @@ _RISKY = {
     "printf": "-v",
     "test": "-v",
 }
+_RISKY_SHAPES = {"make": r"\.?\w+\W*=", "git push": r"[+:]"}  # a variable; a forced or deleting refspec
 _GIT_RUNS_ANYTHING = _names("config difftool filter-branch mergetool")
 
 _COUNT = r"[+-]?\d+[a-zA-Z]*"
@@ -138,15 +142,16 @@ def risky_word(words: Sequence[str], named: int) -> str | None:
     program = program_name(words[0])
     at = 1
     while program == "git" and at < len(words) and words[at].startswith("-"):
-        if at >= named and words[at] not in ("-C", "--version"):
+        if at >= named and words[at] != "--version":
             return words[at]
-        at += 2 if words[at] in ("-C", "-c") else 1
+        at += 2 if words[at] == "-c" else 1
     subcommand = words[at] if at < len(words) else ""
     if program == "git" and subcommand in _GIT_RUNS_ANYTHING and len(words) > named:
         return subcommand
     risky = f"{_RISKY.get(program, '')} {_RISKY.get(f'{program} {subcommand}', '')}".split()
+    shape = _RISKY_SHAPES.get(program) or _RISKY_SHAPES.get(f"{program} {subcommand}")
     for word in words[max(named, 1) :]:
-        if any(_spells(word, option) for option in risky) or (program == "make" and re.match(r"\w+\W*=", word)):
+        if any(_spells(word, option) for option in risky) or (shape and re.match(shape, word)):
             return word
     return None
 
@@ -172,7 +177,7 @@ def grant_length(words: Sequence[str]) -> int | None:
         inner = grant_length(words[start:]) if words[start:] and not second.startswith("--") else None
         return inner and start + inner
     if program in _INTERPRETERS:  # only with the name of a script
-        return 2 if re.fullmatch(r"[\w.][\w./\\-]*\.\w+", second) else None
+        return 2 if re.fullmatch(r"[\w.][\w./-]*[./]\w+", second) else None
     if program in _NO_SUBCOMMAND:
         return 1
     needed = 2 if {program, f"{program} {second}"} & _NEED_TWO_SUBCOMMANDS else 1

@@ -116,7 +116,8 @@ def _word(node: SgNode) -> Word:
         is_bare = piece.lastgroup == "bare"
         pattern += value if is_bare else glob.escape(value)
         unquoted += value if is_bare else "_"
-    if re.search(r"\{.*(,|\.\.).*\}", unquoted):
+    in_braces = unquoted.partition("{")[2].rpartition("}")[0]
+    if "," in in_braces or ".." in in_braces:
         raise NeedsAsking("has a brace expansion")
     if "[" in unquoted:  # bash has classes such as [[:alpha:]] and [^a], which `glob` reads otherwise
         pattern = re.sub(r"\[[^/]*\]", "*", pattern)

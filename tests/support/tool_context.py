@@ -1,0 +1,13 @@
+"""What the scheduler gives a tool, for tests that call one directly."""
+
+from agent_lsp.settings import Settings
+from agent_lsp.tools.base import ToolContext
+from agent_lsp.workspace.changeset import Changeset
+from agent_lsp.workspace.view import Workspace
+
+
+def tool_context(root, output=lambda text: None, **settings):
+    async def ask(question, options):
+        raise AssertionError(f"The tool asked: {question}")
+
+    return ToolContext(Changeset(Workspace([root])), Settings.model_validate(settings), output, ask)
