@@ -113,7 +113,6 @@ export interface Question extends Run {
   question: string;
   options: string[];
   subject?: string;
-  always?: string;
 }
 
 export interface Answer {

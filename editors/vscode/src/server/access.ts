@@ -1,6 +1,7 @@
 /** Prompts for what the server may use: API keys, and commands that are always allowed. */
 
 import * as vscode from "vscode";
+import { inert } from "../failures";
 import type { Server } from "./server";
 
 export async function askForKey(server: Server, provider: string): Promise<void> {
@@ -14,6 +15,7 @@ export async function askForKey(server: Server, provider: string): Promise<void>
   if (!key) return;
   await server.request("agent/setKey", { provider, key });
   await server.keys.set(provider, key);
+  void vscode.window.showInformationMessage(inert(`The API key for ${provider} is set.`));
 }
 
 export async function setKey(server: Server): Promise<void> {

@@ -4,29 +4,27 @@ import { Button, Icon } from "../controls";
 import { call } from "../host";
 import { NoteField } from "./NoteField";
 
-/** Shows characters that would hide or reorder part of what the user is asked to allow. */
-function visible(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
-}
-
-/** The server's words, with the subject that they hold set off as code. */
+/** The server's words. Where the subject has a paragraph of its own, it is set as code. */
 function Request({ question, subject }: OpenQuestion) {
-  const at = subject ? question.lastIndexOf(subject) : -1;
-  const [lead, rest] =
-    subject && at >= 0 ? [question.slice(0, at), question.slice(at + subject.length)] : [question, ""];
-  const remark = rest.replace(/^[`?\s]+/, "");
+  const at = subject ? `${question}\n\n`.indexOf(`\n\n${subject}\n\n`) : -1;
+  if (!subject || at < 0) return <p>{question}</p>;
+  const remarks = question.slice(at + 2 + subject.length).split("\n\n");
   return (
     <>
-      <p>{visible(lead.replace(/[`\s]+$/, ""))}</p>
-      {subject && <pre class="subject">{visible(subject)}</pre>}
-      {remark && <p>{visible(remark)}</p>}
+      <p>{question.slice(0, at)}</p>
+      <pre class="subject">{subject}</pre>
+      {remarks.filter(Boolean).map((remark) => (
+        <p class="remark" key={remark}>
+          {remark}
+        </p>
+      ))}
     </>
   );
 }
 
 export function QuestionCard({ question }: { question: OpenQuestion }) {
   const [note, setNote] = useState("");
-  const { id, kind, options, always } = question;
+  const { id, kind, options } = question;
   if (kind === "question") {
     const answer = (text?: string) => call("answer", id, { answer: text });
     return (
@@ -69,11 +67,6 @@ export function QuestionCard({ question }: { question: OpenQuestion }) {
         {options.includes("always") && <Button onClick={() => decide("always")}>Always allow</Button>}
         <Button onClick={() => decide("deny")}>Deny</Button>
       </div>
-      {always && options.includes("always") && (
-        <p class="muted small">
-          “Always” allows <code>{visible(always)}</code> in this workspace.
-        </p>
-      )}
     </section>
   );
 }

@@ -1,0 +1,57 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Proposal } from "./proposal";
+
+/** Each hunk is [first line, line after its last, new text], and its id is its index. */
+function propose(before: string, ...hunks: [number, number, string][]): Proposal {
+  return new Proposal({
+    uri: "file:///a",
+    path: "a",
+    kind: "edit",
+    before,
+    hunks: hunks.map(([start, end, newText], index) => ({
+      id: String(index),
+      range: { start: { line: start, character: 0 }, end: { line: end, character: 0 } },
+      newText,
+      oldLines: [],
+      newLines: [],
+    })),
+  });
+}
+
+const twoHunks = () => propose("top\na\n\nb\nend\n", [1, 2, "A1\n\nA2\n"], [3, 4, "B\n"]);
+
+test("a proposal is the file with its hunks applied", () => {
+  const proposal = twoHunks();
+  assert.equal(proposal.text, "top\nA1\n\nA2\n\nB\nend\n");
+  assert.deepEqual(
+    proposal.places().map(({ first, last }) => [first, last]),
+    [
+      [1, 3],
+      [5, 5],
+    ],
+  );
+});
+
+for (const [name, text, edited] of [
+  ["a changed word", "top\nA1\n\nA2\n\nBee\nend\n", { 1: "Bee\n" }],
+  ["lines that look like the stretch between hunks", "top\nA1\n\nA3\n\nA2\n\nB\nend\n", { 0: "A1\n\nA3\n\nA2\n" }],
+  ["an emptied hunk", "top\n\nB\nend\n", { 0: "" }],
+  ["both hunks", "top\n😀A1\n\nA2\n\nB!\nend\n", { 0: "😀A1\n\nA2\n", 1: "B!\n" }],
+] as const) {
+  test(`an amendment goes to its own hunk: ${name}`, () => {
+    const proposal = twoHunks();
+    proposal.read(text);
+    assert.deepEqual([proposal.edited, proposal.strayed, proposal.text], [edited, false, text]);
+  });
+}
+
+test("an edit outside the hunks is noticed until it is undone", () => {
+  const proposal = propose("a\nmiddle\nb\nend\n", [0, 1, "A\n"], [2, 3, "B\n"]);
+  for (const text of ["A\nmuddle\nB\nend\n", "A\nmiddle\nB\nfin\n", ""]) {
+    proposal.read(text);
+    assert.ok(proposal.strayed, text);
+  }
+  proposal.read("A\nmiddle\nB\nend\n");
+  assert.deepEqual([proposal.edited, proposal.strayed], [{}, false]);
+});
