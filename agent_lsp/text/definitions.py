@@ -47,7 +47,7 @@ def definitions(language: Language, root: Node) -> Iterator[Definition]:
         holder, signature, is_type = node, node, node.kind() in types
         if node.kind() in lambdas:
             name, holder = _binding(node)
-        elif language.name in ("c", "cpp"):
+        elif language.has_macros:
             name, signature = (_c_type_name(node), node) if is_type else _c_function(node)
         else:
             name = _name(language, node)

@@ -25,6 +25,10 @@ class Language:
     beyond_grammar: str = ""
 
     @property
+    def has_macros(self) -> bool:
+        return self.name in ("c", "cpp")
+
+    @property
     def documentable(self) -> bool:
         return bool(self.doc_opener)
 
@@ -54,7 +58,7 @@ _CPP = Language(
     doc_opener="/**",
     plain_docs=True,
     doc_tags="javadoc",
-    beyond_grammar=r"\b[A-Z][A-Z\d]*_\w+|\b[A-Z]{3,}\b|\b_\w|^\s*#|va_arg|_each|foreach",  # macros
+    beyond_grammar=r"[A-Z]{3}|\b_\w|^\s*#|va_arg|_each|foreach",  # macros
 )
 _C = replace(
     _CPP, name="c", endings=".c", grammars=("c", "cpp"), types="struct_specifier union_specifier enum_specifier"
@@ -116,7 +120,6 @@ LANGUAGES = (
         types="class_declaration struct_declaration interface_declaration enum_declaration record_declaration",
         doc_opener="///",
         doc_tags="xml",
-        beyond_grammar=r"^\s*#",
     ),
     Language(
         "ruby",
@@ -143,6 +146,7 @@ LANGUAGES = (
         ("kotlin",),
         functions="function_declaration secondary_constructor",
         types="class_declaration object_declaration type_alias",
+        attributes="annotation simple_identifier",  # the grammar splits off a modifier that has its own line
         doc_opener="/**",
         beyond_grammar=_ANY_LINE,
     ),

@@ -52,7 +52,7 @@ def new_syntax_error(language: Language, before: str, after: str) -> str | None:
     quote = new[line].strip()
     quote = quote if len(quote) <= _MAX_QUOTE else quote[:_MAX_QUOTE] + "…"
     cause = f" ({fault.cause})" if fault.cause else ""
-    return f"The change brought a syntax error{cause} at line {line + 1}: `{quote}`."
+    return f"The change seems to have brought a syntax error{cause} at line {line + 1}: `{quote}`."
 
 
 def _joined(old: list[str], hunks: list[Hunk]) -> Iterator[Hunk]:
@@ -84,7 +84,8 @@ def _harmless(language: Language, old: list[str], hunk: Hunk) -> bool:
         return False
     # A fault that covers the change has another text afterwards.
     old_faults, new_faults = (
-        [(fault.kind(), fault.text()) for fault in tree.faults] for tree in (best[0], parse(language, best[1]))
+        [(fault.kind(), fault.text()) for fault in tree.faults]
+        for tree in (best[0], parse(language, best[1], best[0].reading))
     )
     return old_faults == new_faults
 
@@ -162,8 +163,9 @@ def _grammar_fault(language: Language, before: str, after: str, hunks: list[Hunk
             return None
         if len(new_faults) <= len(old_faults):
             return None
-        if language.beyond_grammar:
-            fresh = [fault for fault in fresh if not _is_beyond_grammar(language, fault, new)]
+        if language.name == "csharp" and "#if" in after:  # its branches may split a statement
+            return None
+        fresh = [fault for fault in fresh if not _is_beyond_grammar(language, fault, new)]
         familiar = {fault.text() for fault in old_faults if fault.text()}
         fresh = [fault for fault in fresh if fault.text() not in familiar]
     return _located(fresh, hunks) if fresh else None
@@ -175,8 +177,11 @@ def _identity(fault: Node, lines: list[str]) -> tuple[str, str, int]:
 
 
 def _is_beyond_grammar(language: Language, fault: Node, lines: list[str]) -> bool:
-    start = fault.range().start.line
-    return any(re.search(language.beyond_grammar, line) for line in lines[max(start - 1, 0) : lines_of(fault).stop + 1])
+    if language.has_macros and fault.kind() != ";":
+        return True
+    span = lines_of(fault)
+    nearby = lines[max(span.start - 1, 0) : span.stop + 1]
+    return bool(language.beyond_grammar) and any(re.search(language.beyond_grammar, line) for line in nearby)
 
 
 def _lost_a_bracket(before: str, after: str) -> bool:

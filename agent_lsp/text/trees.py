@@ -1,52 +1,56 @@
 """Parsing. Both ast-grep and `ast` hold the GIL while they parse, so a thread only shortens the loop's pauses."""
 
 import ast
-import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 from agent_lsp.text.languages import Language
+from agent_lsp.text.masking import masked, without_macros
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode as Node
 else:
     Node = object  # the library is imported at the first parse
 
-__all__ = ["Node", "Tree", "find_kinds", "is_comment", "lines_of", "parse", "parse_python"]
+__all__ = ["Node", "Reading", "Tree", "find_kinds", "is_comment", "lines_of", "parse", "parse_python"]
 
 _SOURCE_NAME = "<user source>"
 warnings.filterwarnings("ignore", module=_SOURCE_NAME)  # such as invalid escapes in the user's strings
 
-_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_PHP_CODE = (
-    r"(?si)<\?(?:php\b|=|(?=\s))"
-    rf"""((?:{_STRING}|/\*.*?\*/|(?://|#(?!\[))(?:(?!\?>)[^\n])*+|<<<\s*["']?(\w+).*?\n\s*\2\b|(?!\?>).)*+)(\?>)?"""
-)
-_TRAILING_COMMA = rf"(?s)({_STRING}|//[^\n]*|/\*.*?\*/)|,(?=(?:\s|//[^\n]*|/\*.*?\*/)*+[\]}}])"
+
+class Reading(NamedTuple):
+    grammar: str
+    hides_macros: bool = False
 
 
 class Tree(NamedTuple):
     root: Node
     faults: list[Node]  # ERROR and MISSING nodes, in order
+    reading: Reading
 
     @property
     def damage(self) -> int:
         return sum(1 + len(fault.text()) for fault in self.faults)
 
 
-def parse(language: Language, text: str) -> Tree:
-    """Offsets in the tree are offsets in the text."""
+def parse(language: Language, text: str, reading: Reading | None = None) -> Tree:
+    """In the given reading, or else in the one that fits best. Offsets in the tree are offsets in the text."""
     from ast_grep_py import SgRoot
 
-    source = _readable(language, text)
     trees = []
-    for grammar in language.grammars:
-        root = SgRoot(source, grammar).root()
+    for tried in [reading] if reading else _readings(language):
+        source = masked(language, text)
+        root = SgRoot(without_macros(source) if tried.hides_macros else source, tried.grammar).root()
         suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": r"\A\z"}])
-        trees.append(Tree(root, [node for node in suspects if _is_fault(node)]))
+        trees.append(Tree(root, [node for node in suspects if _is_fault(node)], tried))
         if not trees[-1].faults:
             break
     return min(trees, key=lambda tree: tree.damage)
+
+
+def _readings(language: Language) -> list[Reading]:
+    ways = (False, True) if language.has_macros else (False,)
+    return [Reading(grammar, hides_macros) for hides_macros in ways for grammar in language.grammars]
 
 
 def _is_fault(node: Node) -> bool:
@@ -55,25 +59,6 @@ def _is_fault(node: Node) -> bool:
     if not node.is_named():
         return bool(kind)
     return kind.endswith(("ERROR", "identifier", "name", "word", "number", "nil", "integer", "heredoc_end"))
-
-
-def _readable(language: Language, text: str) -> str:
-    """Blank out, in place, what the grammar cannot read."""
-    if not text.isascii():
-        text = re.sub("[\ud800-\udfff]", "_", text)
-    if language.name == "jsonc":
-        return re.sub(_TRAILING_COMMA, lambda match: match[1] or " ", text)
-    if language.name == "php" and "<?" in text:  # this grammar knows no HTML
-        pieces, done = [], 0
-        for match in re.finditer(_PHP_CODE, text):
-            pieces += [_blank(text[done : match.start(1)]), match[1], "; " if match[3] else ""]
-            done = match.end()
-        return "".join(pieces) + _blank(text[done:])
-    return text
-
-
-def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
 
 
 def parse_python(text: str) -> ast.Module | SyntaxError:

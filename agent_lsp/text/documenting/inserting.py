@@ -1,6 +1,7 @@
 """Insert docs, and prove that the code is what it was."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ def _spliced(text: str, insertions: list[Insertion]) -> tuple[str, list[range]]:
     done = size = 0
     for symbol, doc in insertions:
         slot = symbol.slot
-        piece = f" {doc} " if slot.inline and doc.startswith("/*") else slot.before + doc + slot.after
+        piece = slot.before + doc + slot.after
         pieces += [text[done : slot.start], piece]
         size += slot.start - done + len(piece)
         places.append(range(size - len(piece), size))
@@ -61,12 +62,15 @@ class _Proof:
             return isinstance(module, ast.Module) and _python_code(module) == self._python_code
         if self._shape is None:
             self._shape = list(self._code(self._tree.root, []))
-        tree = parse(self._language, text)
+        tree = parse(self._language, text, self._tree.reading)
         docs: list[Node] = []
         if list(self._code(tree.root, docs)) != self._shape:
             return False
         # Each piece must be docs from end to end, and no doc may reach out of it.
         spans = {span.start.index: span.end.index for span in (doc.range() for doc in docs)}
+        if self._language.name == "kotlin":  # its grammar leaves some comments out of the tree
+            comment = re.compile(r"(?s)/\*(?:(?!/\*|\*/).)*\*/")
+            spans.update(match.span() for place in places if (match := comment.search(text, place.start, place.stop)))
         return all(_is_covered(text, place, spans) for place in places)
 
     def _code(self, root: Node, docs: list[Node]) -> Iterator[str]:
@@ -104,9 +108,11 @@ def _is_covered(text: str, place: range, spans: dict[int, int]) -> bool:
 def _python_code(module: ast.Module) -> list[object]:
     """As `ast.dump`, but with no docstrings and no recursion."""
     code: list[object] = []
-    for node in ast.walk(module):
+    nodes: list[ast.AST] = [module]
+    for node in nodes:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
+        nodes += ast.iter_child_nodes(node)
         code.append(type(node))
         for _, value in ast.iter_fields(node):
             values = value if isinstance(value, list) else [value]

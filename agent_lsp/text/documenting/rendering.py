@@ -90,12 +90,11 @@ def render(language: Language, style: Style, symbol: Symbol, doc: Doc) -> str:
     is_docstring, is_block = language.name == "python", opener.startswith("/*")
     room = max(style.width - len(indent.expandtabs(4)), _MIN_WIDTH)
     width = room - (0 if is_docstring else 3 if is_block else len(opener) + 1)
-    tags = [] if symbol.slot.inline else list(_tag_lines(language, style, symbol, doc, width))
+    tags = list(_tag_lines(language, style, symbol, doc, width))
 
     if is_docstring or is_block:
         one_line = f"{opener}{paragraphs[0]}{opener}" if is_docstring else f"{opener} {paragraphs[0]} */"
-        is_short = len(paragraphs) == 1 and not tags and len(one_line) <= room and not style.opener_alone
-        if is_short or (is_block and symbol.slot.inline):
+        if len(paragraphs) == 1 and not tags and len(one_line) <= room and not style.opener_alone:
             return one_line
     if is_docstring and not style.opener_alone:
         paragraphs[0] = opener + paragraphs[0]

@@ -34,7 +34,7 @@ def signature_of(language: Language, definition: Definition) -> Signature:
         if not is_comment(node) and (name := _name_of(node)) not in ("self", "cls", "this") and node.text() != "void"
     )
     result = _type_of(node, "return_type") or _type_of(node, "returns") or _type_of(definition.node, "type")
-    if result == "void" and language.name in ("c", "cpp") and definition.node.field("declarator") != node:
+    if result == "void" and language.has_macros and definition.node.field("declarator") != node:
         result = "void *"
     is_constructor = "constructor" in node.kind() or definition.name in ("constructor", "__init__", "__construct")
     return Signature(parameters, None if definition.is_type or is_constructor or result in _NO_RESULT else result)

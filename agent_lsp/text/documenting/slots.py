@@ -1,6 +1,7 @@
 """The place for a symbol's doc. Each function returns the doc itself instead, if the symbol has one."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from agent_lsp.text.definitions import Definition
@@ -30,7 +31,6 @@ class Slot(NamedTuple):
     indent: str
     before: str = ""
     after: str = "\n"
-    inline: bool = False  # the symbol shares its line with earlier code
 
 
 def _indent_of(line: str) -> str:
@@ -73,27 +73,26 @@ def _is_docstring(statement: Node) -> bool:
 
 
 def _indent_step(lines: list[str]) -> str:
-    for at, line in enumerate(lines[:-1]):
-        if line.endswith(":") and line.startswith(("def ", "class ", "if ")) and (step := _indent_of(lines[at + 1])):
+    for line, inner in pairwise(lines):
+        if line.endswith((":", "{")) and line[0].isalpha() and (step := _indent_of(inner)):
             return step
     return "    "
 
 
 def comment_slot(language: Language, definition: Definition, lines: list[str]) -> Slot | str:
-    top = definition.parts[0]
+    top = _first_macro(definition.parts[0]) if language.has_macros else definition.parts[0]
     above = _comments_above(top, lines)
-    if (doc := _existing_doc(language, definition, above, lines)) is not None:
+    if (doc := _existing_doc(language, definition, top, above, lines)) is not None:
         return doc
     start = top.range().start
-    if lines[start.line - 1].endswith("\\") and start.line and language.name in ("c", "cpp"):
+    indent, head = _indent_of(lines[start.line]), lines[start.line][: start.column].rstrip()
+    if language.has_macros and start.line and lines[start.line - 1].endswith("\\"):
         return ""  # part of a macro
-    indent = _indent_of(lines[start.line])
-    if not _starts_line(top, lines):
-        head = lines[start.line][: start.column]
-        indent += "\t" if "\t" in indent or language.name == "go" else "    "
-        return Slot(
-            start.index - len(head) + len(head.rstrip()), start.index, indent, f"\n{indent}", f"\n{indent}", True
-        )
+    # Tools would take a doc on the same line as earlier code for that code's.
+    if not _starts_line(top, lines) and (not language.has_macros or head.endswith((";", "{", "}", ":"))):
+        if len(top.ancestors()) > 1:
+            indent += _indent_step(lines)
+        return Slot(start.index - start.column + len(head), start.index, indent, f"\n{indent}", f"\n{indent}")
     after = "\n"
     for comment in above:
         if not re.match(_DIRECTIVE, comment.text()) or lines_of(comment).stop < start.line:
@@ -102,6 +101,19 @@ def comment_slot(language: Language, definition: Definition, lines: list[str]) -
         after = f"\n{indent}//\n" if language.name == "go" else "\n"  # as gofmt sets directives apart
     at = start.index - start.column + lines[start.line].startswith("\ufeff")
     return Slot(at, at, indent, indent, after)
+
+
+def _first_macro(node: Node) -> Node:
+    """Macros can split a C declaration in two. This is the first node of the whole."""
+    while (earlier := node.prev()) and not is_comment(earlier) and not earlier.kind().startswith("preproc"):
+        span = lines_of(earlier)
+        is_open = re.search(r"[\w)*>]\s*$", earlier.text()) and (
+            earlier.kind() == "ERROR" or earlier.find(regex=r"\A\z")
+        )
+        if not is_open or len(span) > 2 or span.stop < node.range().start.line:
+            break
+        node = earlier
+    return node
 
 
 def _comments_above(node: Node, lines: list[str]) -> list[Node]:
@@ -129,9 +141,11 @@ def _token_before(node: Node) -> Node | None:
     return earlier if earlier.text().strip() else _token_before(earlier)
 
 
-def _existing_doc(language: Language, definition: Definition, above: list[Node], lines: list[str]) -> str | None:
+def _existing_doc(
+    language: Language, definition: Definition, top: Node, above: list[Node], lines: list[str]
+) -> str | None:
     """Empty for a symbol that needs no doc, but has none to learn a style from."""
-    line, run = definition.lines.start, list[str]()
+    line, run = top.range().start.line, list[str]()
     for comment in above:
         if lines_of(comment).stop < line:
             break
@@ -148,7 +162,24 @@ def _existing_doc(language: Language, definition: Definition, above: list[Node],
     # Tools also take a marked comment from beyond a blank line, unless it heads the file.
     if above and not run and above[0].range().start.line > 2 and _is_marked(language, above[0].text()):
         return above[0].text().rstrip()
+    if language.has_macros and above and not run and _is_gnu_doc(above[0], line):
+        return above[0].text()
+    if language.name == "kotlin" and not above and (doc := _block_above(line, lines)).startswith("/**"):
+        return doc  # its grammar leaves some comments out of the tree
     return "" if _is_exempt(language, definition, lines) else None
+
+
+def _is_gnu_doc(comment: Node, line: int) -> bool:
+    """Whole sentences, a blank line above the symbol. A heading has no full stop."""
+    span = lines_of(comment)
+    return span.start > 2 and span.stop == line - 1 and bool(re.search(r"\w\.\s+\*/$", comment.text()))
+
+
+def _block_above(line: int, lines: list[str]) -> str:
+    if not line or not lines[line - 1].rstrip().endswith("*/"):
+        return ""
+    first = next((at for at in reversed(range(line)) if "/*" in lines[at]), line)
+    return "\n".join(lines[first:line]).strip()
 
 
 def _comments_before_name(part: Node, definition: Definition) -> list[Node]:
@@ -162,7 +193,7 @@ def _comments_before_name(part: Node, definition: Definition) -> list[Node]:
 
 def _is_marked(language: Language, comment: str) -> bool:
     marks = r"/\*\*(?![*/])" if language.doc_opener == "/**" and not language.plain_docs else r"/\*\*(?![*/])|///(?!/)"
-    if language.name in ("c", "cpp"):
+    if language.has_macros:
         marks += r"|/[/*]!"
     return bool(re.match(marks, comment)) and not re.match(_SECTION, comment) and not re.match(_DIRECTIVE, comment)
 
@@ -172,4 +203,7 @@ def _is_exempt(language: Language, definition: Definition, lines: list[str]) -> 
         return any(re.match(r"#\[(?:cfg_attr\(.*)?\bdoc\s*=", part.text()) for part in definition.parts[:-1])
     if language.name == "ruby":
         return ":nodoc:" in lines[definition.lines.start]
-    return language.name in ("c", "cpp") and bool(re.search(r"/[/*][/*!]<", lines[definition.lines[-1]]))
+    # A prototype or an interface's method may be described at the end of its line.
+    is_declared = definition.node.kind() in ("declaration", "field_declaration", "method_elem")
+    end = definition.node.range().end
+    return is_declared and bool(re.match(r"\s*/[/*][/*!<]* *\w+ \w", lines[end.line][end.column :]))

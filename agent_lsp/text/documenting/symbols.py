@@ -9,7 +9,7 @@ from agent_lsp.text.definitions import Definition, definitions
 from agent_lsp.text.documenting.signatures import Signature, signature_of
 from agent_lsp.text.documenting.slots import Slot, comment_slot, docstring_slot
 from agent_lsp.text.languages import Language
-from agent_lsp.text.trees import Node, Tree, parse
+from agent_lsp.text.trees import Node, Tree, lines_of, parse
 
 _MAX_LINE = 1_000  # characters. A longer one is minified or generated.
 _OBJECT_KINDS = ("object", "table_constructor")
@@ -83,7 +83,7 @@ def _is_incidental(language: Language, definition: Definition, owners: list[Defi
     """Local callbacks, members of anonymous classes and the like, which nobody documents."""
     kinds = [node.kind() for node in around]
     is_local = bool(owners) and not owners[-1].is_type
-    if language.name in ("c", "cpp"):
+    if language.has_macros:
         return "compound_statement" in kinds or "parameter_list" in kinds or _is_friend_declaration(definition, kinds)
     if "object_creation_expression" in kinds or "object_literal" in kinds or "enum_constant" in kinds:
         return True
@@ -91,7 +91,8 @@ def _is_incidental(language: Language, definition: Definition, owners: list[Defi
         return True
     if definition.node.kind() in language.lambdas.split() or kinds[0] in _OBJECT_KINDS:
         in_object = any(kind in _OBJECT_KINDS for kind in kinds[:2])
-        return is_local or (in_object and any(kind in _ARGUMENT_KINDS for kind in kinds[:4]))
+        is_passed = any(kind in _ARGUMENT_KINDS for kind in kinds[:4])
+        return is_local or (in_object and (is_passed or len(lines_of(around[kinds[0] not in _OBJECT_KINDS])) == 1))
     return is_local and language.name == "go"
 
 
@@ -101,7 +102,7 @@ def _is_friend_declaration(definition: Definition, kinds: list[str]) -> bool:
 
 def _is_misread(language: Language, around: list[Node]) -> bool:
     """In an ERROR node, what looks like code may be a string. In C such nodes are everyday, from macros."""
-    return language.name not in ("c", "cpp") and any(node.kind() == "ERROR" for node in around)
+    return not language.has_macros and any(node.kind() == "ERROR" for node in around)
 
 
 def _selected(found: list[_Found], selection: range) -> list[_Found]:
@@ -123,7 +124,7 @@ def _one_of_each(language: Language, found: list[_Found]) -> list[_Found]:
 
 def _identity(language: Language, entry: _Found) -> object:
     definition, owner = entry.definition, entry.owners[-1] if entry.owners else None
-    if language.name in ("c", "cpp"):
+    if language.has_macros:
         path = [owner.name if owner else "", *re.sub(r"<.*>(?=::)", "", definition.name).split("::")]
         return *path[-2:], definition.is_type, len(signature_of(language, definition).parameters)
     return owner and owner.node.range().start.index, definition.name, definition.is_type
@@ -134,7 +135,7 @@ def _carriers(language: Language, group: list[_Found]) -> list[_Found]:
     defined = [entry for entry in group if entry.definition.node.field("body") is not None]
     if language.name == "python":
         return [entry for entry in group if not _is_overload_or_setter(entry.definition)] or group
-    if language.name in ("c", "cpp") and declared and defined:
+    if language.has_macros and declared and defined:
         documented = [side for side in (declared, defined) if any(isinstance(entry.slot, str) for entry in side)]
         return documented[0] if documented else declared if declared[0].owners else defined
     if language.name.startswith("typescript") and declared:
