@@ -78,7 +78,7 @@ class Index:
         return await asyncio.wrap_future(self._thread.submit(job))
 
     def _pause(self) -> None:
-        if self._closed or not threading.main_thread().is_alive():
+        if self._closed:
             raise CancelledError
         time.sleep(0)  # hands the GIL to the event loop, which would else wait 5 ms after each system call
 

@@ -7,7 +7,7 @@ Python ranks only a few hundred candidates.
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
@@ -33,11 +33,12 @@ class Picker:
 
     def find(self, query: str, limit: int) -> list[Path]:
         typed = _fold(query.strip().replace("\\", "/").replace("\0", "").removeprefix("./")[:_MAX_QUERY])
+        by_length = bool(typed.rpartition(b"/")[2])  # with no name to match, the order is the folder's own
         found: dict[int, None] = {}
         for hits in self._by_quality(typed):
             if len(found) >= limit:
                 break
-            ranked = sorted(self._rank(hit, bool(typed)) for hit in islice(hits, _CANDIDATES + limit))
+            ranked = sorted(self._rank(hit, by_length) for hit in islice(hits, _CANDIDATES + limit))
             found.update(dict.fromkeys(rank[-1] for rank in ranked))
         files = cache(lambda number: self._folders[number].packed_files.split("\0"))
         paths = []
@@ -53,8 +54,11 @@ class Picker:
         if not slash:
             if b" " in typed:
                 yield self._in_names(re.escape(typed), None)
-            for pattern in _name_patterns(name):
+            *whole, loose_name = _name_patterns(name)
+            for pattern in whole:
                 yield self._in_names(pattern, None)
+            yield self._by_starts(name)
+            yield self._in_names(loose_name, None)
         else:
             folders, head = self._folder_names, head.lstrip(b"/") + b"/"
             patterns = _name_patterns(typed.rpartition(b"/")[2])
@@ -76,6 +80,15 @@ class Picker:
             yield from find(self._names)
         for at in folders or ():
             yield from find(self._names, self._starts[at], self._starts[at + 1] + 1)
+
+    def _by_starts(self, typed: bytes) -> Iterator[re.Match[bytes]]:
+        """The start of a folder's name, then the start of a file's: "pydmain" for pydantic/main.py."""
+        folders: Iterable[int] = range(len(self._folders))
+        for split in range(2, len(typed) - 1):
+            start = b"/" + typed[:split]
+            if not (folders := [at for at in folders if start in self._folder_names[at]]):
+                return
+            yield from self._in_names(rb"\x00" + re.escape(typed[split:]), folders)
 
     def _across_folders(self, typed: bytes) -> Iterator[Iterator[re.Match[bytes]]]:
         """The folder takes as much of the query as it can, and the name must take the rest."""

@@ -14,6 +14,7 @@ from agent_lsp.workspace.walking import Listing, Walker, printable
 _MAX_FOLDERS = 40  # each one costs a stat before every message
 _FIRST_NAMES = 8  # what a folder gets until all have had their turn
 _MAX_NAMES = 120
+_MAX_ENTRIES = 2_000  # read from one folder
 _MAX_NEWS = 20
 _BYTES_PER_TOKEN = 3  # paths split into more tokens than prose does
 _COUNTS_SIZE = len(" (+1000 folders, 1000 files)")
@@ -87,7 +88,7 @@ class _Layout:
         self._lines: dict[str, _Line] = {}
 
     def draw(self) -> tuple[str, _Snapshot]:
-        walkers = [Walker(str(root)) for root in self._roots]
+        walkers = [Walker(str(root), max_entries=_MAX_ENTRIES) for root in self._roots]
         share = self._room // (2 * len(walkers) or 1)
         for walker in walkers:
             self._open(walker, walker.root, _MAX_NAMES // 2, share)
@@ -96,7 +97,8 @@ class _Layout:
             self._open_surroundings(walker)
         while waiting:
             walker, folder = waiting.popleft()
-            if line := self._lines.get(folder):
+            # Of a great many folders, more names say more than the insides of the first few.
+            if (line := self._lines.get(folder)) and len(line.listing.folders) < _MAX_NAMES:
                 for name in line.shown:
                     if name.endswith("/"):
                         child = os.path.join(folder, name[:-1])
@@ -164,7 +166,9 @@ class _Layout:
         folders = len(line.listing.folders) - sum(name.endswith("/") for name in line.shown)
         files = len(line.listing.names()) - len(line.shown) - folders
         counts = [f"{n} {noun}{'s' * (n > 1)}" for n, noun in ((folders, "folder"), (files, "file")) if n]
-        if counts:
+        if line.listing.cut:
+            words.append("(+thousands)")
+        elif counts:
             words.append(f"(+{', '.join(counts)})")
         if words:
             return f"{line.label}: {' '.join(words)}"
@@ -184,7 +188,7 @@ def _word(name: str) -> str:
 
 def _compare(known: _Snapshot, roots: list[Path]) -> tuple[_Snapshot, list[str], list[str]]:
     """Read the known folders again. New folders in them become known too, within a limit."""
-    walkers = [Walker(str(root)) for root in roots]
+    walkers = [Walker(str(root), max_entries=_MAX_ENTRIES) for root in roots]
     added = [f"{root}/" for root in roots if root not in known.roots]
     removed = [f"{root}/" for root in known.roots if root not in roots]
     same_rules = all(map(Walker.holds, known.walkers))
@@ -197,7 +201,8 @@ def _compare(known: _Snapshot, roots: list[Path]) -> tuple[_Snapshot, list[str],
         if folder in listings or (not old and (spare := spare - 1) < 0):
             continue
         new = listings[folder] = old if old and same_rules and old.holds(folder) else walker.scan(folder)
-        before, after = set(old.names() if old else ()), set(new.names())
+        after = set(new.names())
+        before = after if new.cut or (old and old.cut) else set(old.names() if old else ())
         if old or folder != walker.root:
             added += [os.path.join(folder, name) for name in sorted(after - before)]
         removed += [os.path.join(folder, name) for name in sorted(before - after)]

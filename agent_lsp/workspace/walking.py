@@ -28,6 +28,7 @@ class Listing(NamedTuple):
     folders: tuple[str, ...]
     links: tuple[str, ...]
     packed_files: str  # regular files, each ended by NUL: a seventh of the memory of a list
+    cut: bool  # it holds more than the walker was to read
 
     @property
     def files(self) -> list[str]:
@@ -53,8 +54,15 @@ class _UnreadableRules(Exception):
 class Walker:
     """Lists the folders under one root. `pause` is called every few entries, and may raise to end a walk."""
 
-    def __init__(self, root: str, obey_rules: bool = True, pause: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        root: str,
+        obey_rules: bool = True,
+        pause: Callable[[], None] = lambda: None,
+        max_entries: int | None = None,
+    ) -> None:
         self.root = root
+        self._max_entries = max_entries  # of one folder
         self._pause = pause
         self._obey_rules = obey_rules
         self._obey_parents = True
@@ -81,7 +89,8 @@ class Walker:
                 if folder == self.root and self._obey_parents and not listings[folder].has_content():
                     # The user opened this folder, so a `*` in a folder above it does not get to hide it all.
                     self._obey_parents = False
-                    return self.walk(folder, deep)
+                    listings = dict(self._walk_by_rules(folder, deep))
+                    self._obey_parents = not listings[folder].has_content()
                 return listings
             except _UnreadableRules:
                 self._obey_rules = False
@@ -91,7 +100,7 @@ class Walker:
         waiting = [top]
         while waiting:
             folder = waiting.pop()
-            contents = _Contents(folder)
+            contents = _Contents(folder, self._max_entries)
             listing = contents.listing([name for name in contents.kinds if _is_text(name)])
             yield folder, listing
             self._pause()
@@ -102,8 +111,9 @@ class Walker:
         """rignore says which names count, depth first. What kind of thing each is comes from scandir."""
         for folder in (top, *map(str, Path(top).parents)):
             _check_rules(folder)
-        inside: list[tuple[_Contents, list[str]]] = [(_Contents(top).checked(), [])]
-        for count, path in enumerate(islice(self._paths(top, deep), 1, None)):
+        inside: list[tuple[_Contents, list[str]]] = [(_Contents(top, self._max_entries).checked(), [])]
+        last = self._max_entries if inside[0][0].cut and not deep else None
+        for count, path in enumerate(islice(self._paths(top, deep), 1, last)):
             parent, _, name = path.rpartition(os.sep)
             while len(inside) > 1 and inside[-1][0].folder != parent:
                 contents, kept = inside.pop()
@@ -112,7 +122,7 @@ class Walker:
             if name in contents.kinds and contents.folder.rstrip(os.sep) == parent:  # else it came a moment ago
                 kept.append(name)
                 if deep and contents.kinds[name] == "folder":
-                    inside.append((_Contents(path).checked(), []))
+                    inside.append((_Contents(path, self._max_entries).checked(), []))
             if not count % 32:
                 self._pause()
         for contents, kept in reversed(inside):
@@ -144,19 +154,21 @@ class Walker:
 class _Contents:
     """A folder as it is, before any rule is applied."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, max_entries: int | None) -> None:
         self.folder = folder
         self.stamp = _stamp(folder)
         self.kinds: dict[str, str] = {}
+        self.cut = False
         try:
             with os.scandir(folder) as entries:
-                for entry in entries:
+                for entry in islice(entries, max_entries):
                     if entry.is_file(follow_symlinks=False):
                         self.kinds[entry.name] = "file"
                     elif entry.is_symlink() or (os.name == "nt" and _is_junction(entry)):
                         self.kinds[entry.name] = "link"
                     elif entry.is_dir():
                         self.kinds[entry.name] = "folder"
+                self.cut = next(entries, None) is not None
         except OSError:
             pass
         paths = [os.path.join(folder, name) for name in _IGNORE_FILES if name in self.kinds]
@@ -177,7 +189,7 @@ class _Contents:
             if name not in _NEVER_LISTED:
                 kinds[self.kinds[name]].append(name)
         files = "\0".join([*kinds["file"], ""])
-        return Listing(self.stamp, self.rules, tuple(kinds["folder"]), tuple(kinds["link"]), files)
+        return Listing(self.stamp, self.rules, tuple(kinds["folder"]), tuple(kinds["link"]), files, self.cut)
 
 
 def list_folder(folder: Path) -> list[str]:

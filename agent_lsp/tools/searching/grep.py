@@ -1,17 +1,24 @@
 """Finds the lines that a regular expression matches.
 
-`re` is slow at skipping text, so it sees only the lines that hold a word which every match must contain.
+`re` decides what matches, but is slow at skipping text. So Hyperscan first picks out the lines worth a look, with a
+looser form of the pattern that works on bytes in any encoding that extends ASCII.
 """
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
-_parser = import_module("re._parser")  # the only way to a pattern's tree; it has no type stubs
+# The only way to a pattern's tree. They have no type stubs.
+_parser, _compiler = import_module("re._parser"), import_module("re._compiler")
+
 _POSIX_CLASS = re.compile(r"\[:(alnum|alpha|blank|digit|lower|punct|space|upper|word|xdigit):\]")
-_MAX_WORDS = 32
+_ONE_CHARACTER = (_parser.LITERAL, _parser.NOT_LITERAL, _parser.IN, _parser.ANY)
+_REPEATS = (_parser.MAX_REPEAT, _parser.MIN_REPEAT, _parser.POSSESSIVE_REPEAT)
+_ASSERTIONS = (_parser.AT, _parser.ASSERT, _parser.ASSERT_NOT)
+_ASCII = "".join(map(chr, range(128)))
+_BEYOND_ASCII = r"[\x80-\xff].?"  # once or twice for a character; in Shift JIS, the second byte can look like ASCII
+_MAX_REPEAT = 32  # Hyperscan is slow to compile larger counts
 
 
 class LinePattern:
@@ -23,51 +30,38 @@ class LinePattern:
         with warnings.catch_warnings(action="ignore"):
             self.regex = re.compile(pattern)
             tree = _parser.parse(pattern)
-        self._any_case = bool(self.regex.flags & re.IGNORECASE)
-        self._words = self._required(tree)
-        self._bytes = [word.encode(errors="replace") for word in self._words]
-        self._ascii = all(word.isascii() for word in self._words)
-        if self._words and all("\n" in word for word in self._words):
+        if (_parser.LITERAL, ord("\n")) in list(tree):
             raise re.error("lines are matched one at a time, so it cannot hold a line break")
+        self._scanner = _compile_scanner(_loosen(tree, self.regex.flags))
 
     def may_match(self, data: bytes) -> bool:
-        """False rules out the text in any encoding that extends ASCII, without decoding it."""
-        if not self._words or not (self._ascii or data.isascii()):
-            return True
-        if self._any_case:
-            data = data.lower()
-        return max(map(data.find, self._bytes)) >= 0
+        """False rules the text out without decoding it."""
+        return self._ends(data, 1) is None
 
     def count(self, text: str) -> int:
-        return sum(1 for _ in filter(self.regex.search, self._candidates(text)))
+        data = text.encode(errors="surrogatepass")
+        ends = self._ends(data, 16 + len(data) // 256)
+        if ends is None:
+            return len(list(filter(self.regex.search, split_lines(text))))
+        count, line_end = 0, -1
+        for end in sorted(ends):
+            if end > line_end:
+                line_end = data.find(b"\n", end) % (len(data) + 1)
+                line = data[data.rfind(b"\n", 0, end) + 1 : line_end]
+                count += bool(self.regex.search(line.decode(errors="surrogatepass")))
+        return count
 
-    def _candidates(self, text: str) -> Iterable[str]:
-        haystack = text.lower() if self._any_case else text
-        if not self._words or len(haystack) != len(text) or sum(map(haystack.count, self._words)) > len(text) // 200:
-            return split_lines(text)
-        return (text[start:end] for start, end in {span for word in self._words for span in _lines(haystack, word)})
-
-    def _required(self, nodes: Any) -> list[str]:
-        """Words of which every match holds at least one, or none if that is not known."""
-        choices: list[list[str]] = []
-        run = ""
-        for kind, value in nodes:
-            if kind is _parser.LITERAL and (value < 128 or not self._any_case or _has_no_case(chr(value))):
-                run += chr(value).lower() if self._any_case else chr(value)
-                continue
-            choices.append([run])
-            if kind is _parser.BRANCH:
-                # The parser moves what all branches start with out in front of them.
-                branches = [self._required([*((_parser.LITERAL, ord(c)) for c in run), *part]) for part in value[1]]
-                if all(branches):
-                    choices.append([word for words in branches for word in words])
-            elif kind is _parser.SUBPATTERN and not value[1] & re.IGNORECASE:
-                choices.append(self._required(value[3]))
-            elif kind in (_parser.MAX_REPEAT, _parser.MIN_REPEAT) and value[0]:
-                choices.append(self._required(value[2]))
-            run = ""
-        usable = [words for words in [*choices, [run]] if words and all(words) and len(words) <= _MAX_WORDS]
-        return max(usable, key=lambda words: min(map(len, words)) - len(words) / 2, default=[])
+    def _ends(self, data: bytes, too_many: int) -> list[int] | None:
+        """Where the loose pattern's matches end, or None if there are so many that every line may as well be tried."""
+        if not self._scanner:
+            return None
+        scan, stopped = self._scanner
+        ends: list[int] = []
+        try:
+            scan(data, _note_end, context=(ends, too_many))
+        except stopped:
+            return None
+        return ends
 
 
 def split_lines(text: str) -> list[str]:
@@ -77,14 +71,54 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
-def _lines(text: str, word: str) -> Iterator[tuple[int, int]]:
-    """Where each line that holds the word starts and ends."""
-    end = -1
-    while (at := text.find(word, end + 1)) >= 0:
-        end = text.find("\n", at)
-        end = len(text) if end < 0 else end
-        yield text.rfind("\n", 0, at) + 1, end
+def _note_end(_id: int, _start: int, end: int, _flags: int, context: tuple[list[int], int]) -> bool:
+    ends, too_many = context
+    ends.append(end)
+    return len(ends) >= too_many
 
 
-def _has_no_case(letter: str) -> bool:
-    return letter.lower() == letter.upper()
+def _compile_scanner(pattern: str) -> tuple[Any, type[Exception]] | None:
+    try:
+        import hyperscan
+    except ImportError:  # it has no wheel for Windows on Arm
+        return None
+    database = hyperscan.Database()
+    try:
+        database.compile([pattern.encode()])
+    except hyperscan.error:  # it is too large, or it matches everywhere
+        return None
+    return database.scan, hyperscan.ScanTerminated
+
+
+def _loosen(nodes: Any, flags: int) -> str:
+    """A pattern that matches wherever these nodes do, and never across lines."""
+    parts = []
+    for kind, value in nodes:
+        if kind in _ONE_CHARACTER:
+            parts.append(_loosen_character(kind, value, flags))
+        elif kind in _REPEATS:
+            least, most, inner = value
+            count = f"{least},{most}" if 0 < most <= _MAX_REPEAT else f"{min(least, _MAX_REPEAT)},"
+            parts.append(f"(?:{_loosen(inner, flags)}){{{count}}}")
+        elif kind is _parser.BRANCH:
+            parts.append(f"(?:{'|'.join(_loosen(branch, flags) for branch in value[1])})")
+        elif kind is _parser.SUBPATTERN:
+            _, added, removed, inner = value
+            parts.append(_loosen(inner, (flags | added) & ~removed))
+        elif kind not in _ASSERTIONS:
+            parts.append(".*")
+    return "".join(parts)
+
+
+def _loosen_character(kind: Any, value: Any, flags: int) -> str:
+    alone = _compiler.compile(_parser.SubPattern(_parser.State(), [(kind, value)]), flags & re.IGNORECASE)
+    members = "".join(rf"\x{ord(letter):02x}" for letter in alone.findall(_ASCII) if letter != "\n")
+    items = value if kind is _parser.IN else [(kind, value)]
+    if members and all(_is_ascii(*item) for item in items):
+        return f"[{members}]"
+    wide = f"(?:{_BEYOND_ASCII}){{1,2}}"
+    return f"(?:[{members}]|{wide})" if members else wide
+
+
+def _is_ascii(kind: Any, value: Any) -> bool:
+    return (kind is _parser.LITERAL and value < 128) or (kind is _parser.RANGE and value[1] < 128)

@@ -72,6 +72,7 @@ class Pool:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
+                limit=sys.maxsize,  # a paused pipe would never report that a killed child has ended
                 **apart,
             )
         except OSError as error:

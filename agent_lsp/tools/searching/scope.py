@@ -23,7 +23,7 @@ class Scope:
         self._top = self._guard.resolve(spelled) if spelled else None
         self._overlay = files.overlay()
         self._names: dict[str, str] = {}  # each folder's packed file names
-        self._linked_secrets: list[Path] = []
+        self._linked_secrets: tuple[str, ...] = ()  # real paths, each with a final separator
         self.base = ""  # the label of the folder that is searched
         self.roots = self._guard.folders
 
@@ -46,10 +46,11 @@ class Scope:
         return self
 
     def _note_linked_secrets(self, listings: dict[str, Listing]) -> None:
-        """What a link named .env leads to is as secret as its name."""
+        """What a link named .env or .ssh leads to is as secret as its name."""
         links = (os.path.join(folder, name) for folder, listing in listings.items() for name in listing.links)
-        secret = (link for link in links if is_secret(self._guard.name(Path(link))))
-        self._linked_secrets = [Path(os.path.realpath(link)) for link in secret]
+        names = ((link, self._guard.name(Path(link))) for link in links)
+        secret = (link for link, name in names if is_secret(name) or is_secret(f"{name}/file"))
+        self._linked_secrets = tuple(os.path.realpath(link) + os.sep for link in secret)
 
     def _amend(self) -> None:
         """Drop the files that are pending deletion, and add those that are not on the disk yet."""
@@ -68,7 +69,7 @@ class Scope:
         if path in self._guard.released:
             return False
         as_asked = Path(self._spelled, path.relative_to(self._top)) if self._top else ""
-        return path in self._linked_secrets or self._guard.is_secret(path, str(as_asked))
+        return f"{path}{os.sep}".startswith(self._linked_secrets) or self._guard.is_secret(path, str(as_asked))
 
     def refuse_a_secret(self) -> None:
         if self._top and not self._top.is_dir() and self.is_withheld(self._top):

@@ -144,7 +144,7 @@ def _compile_glob(glob: str, base: str) -> Callable[[str], bool]:
 
     excluding = glob.startswith("!")
     spelled = glob.removeprefix("!").removeprefix("./").removeprefix(base).strip("/")
-    starts = ["", wildcards.escape(base)] if "/" in spelled else ["**/"]
+    starts = ["", wildcards.escape(base)] if "/" in glob.rstrip("/") else ["**/"]
     ends = [""] if "*" in spelled.rpartition("/")[2] and not glob.endswith("/") else ["", "/**"]
     flags = wildcards.GLOBSTAR | wildcards.BRACE | wildcards.DOTGLOB | wildcards.IGNORECASE | wildcards.FORCEUNIX
     try:
