@@ -47,7 +47,7 @@ class Fault(Exception):
             message = f"The conversation is too long for {endpoint.id}: {detail}. Start a new session or attach less."
             return ContextOverflow(message, int(named[1].replace(",", "")) if named else None)
         what, advice = self._wording(endpoint)
-        return ProviderError(f"{what}: {detail}. {advice}", self.kind)
+        return ProviderError(f"{what}: {detail}. {advice}", "connection" if self.kind == "dropped" else self.kind)
 
     def _wording(self, endpoint: Endpoint) -> tuple[str, str]:
         name = endpoint.provider
@@ -68,6 +68,8 @@ class Fault(Exception):
             case "connection":
                 first = "Start Ollama" if endpoint.api == "ollama" else "Check that it is up and can be reached"
                 return f"The connection to {endpoint.origin} failed", f"{first}, or change providers.{name}.baseUrl."
+            case "dropped":
+                return f"The connection to {endpoint.origin} closed", "Check the network and the server, and try again."
             case "certificate":
                 advice = "Add its authority to the system's certificates, or name a file of them in SSL_CERT_FILE."
                 return f"The certificate of {endpoint.origin} is not trusted", advice
@@ -80,6 +82,10 @@ class Fault(Exception):
             case "server":
                 return f"{name} failed", "Try again in a while or choose another model."
         return f"{name} refused the request", "Run `agent-lsp doctor` to check the model's settings."
+
+
+def dropped() -> Fault:
+    return Fault("dropped", "the reply was not complete", passing=True)
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Fault:

@@ -45,6 +45,7 @@ def checked_image(data: bytes) -> Image:
         picture.load()
         upright = picture.getexif().get(_ORIENTATION, 1) == 1
         if picture.format in ("PNG", "JPEG") and upright and len(data) <= SENT_BYTES and max(picture.size) <= SENT_SIDE:
+            Pillow.open(BytesIO(data)).verify()  # decoding forgives a PNG's bad checksums, and vendors don't
             return _image(picture.format, data)
         return _converted(picture)
     except Pillow.DecompressionBombError:

@@ -1,4 +1,4 @@
-"""Tools' schemas in the form that even the strictest API takes. A tool from an MCP server may use all of JSON Schema."""
+"""Tool schemas in the form that even the strictest API takes. A tool from an MCP server may use all of JSON Schema."""
 
 from typing import Any
 

@@ -1,6 +1,7 @@
 """Events from a response's bytes, however the network cut them up."""
 
 import json
+from codecs import BOM_UTF8
 from typing import Any
 
 from pydantic_core import from_json
@@ -19,6 +20,7 @@ class Lines:
     def __init__(self) -> None:
         self._partial = bytearray()
         self._after_cr = False
+        self._at_start = True
 
     def feed(self, data: bytes) -> list[bytes]:
         if not data:
@@ -31,6 +33,8 @@ class Lines:
         if lines and self._partial:
             lines[0] = bytes(self._partial) + lines[0]
             self._partial.clear()
+        if lines and self._at_start:
+            lines[0], self._at_start = lines[0].removeprefix(BOM_UTF8), False
         if rest:
             _extend(self._partial, rest)
         return lines
@@ -61,6 +65,8 @@ class JsonEvents:
                 if line.strip() == b"[DONE]":
                     events.append(DONE)
                     continue
+                if not line.lstrip().startswith((b"{", b"[")):  # a keep-alive in some server's own style
+                    continue
             _extend(self._spread, line + b"\n")
         return events
 
@@ -69,10 +75,10 @@ class JsonEvents:
         return self.feed(b"\n\n\n")
 
     def _take_spread(self) -> list[Json]:
-        text = bytes(self._spread).strip()
+        text = bytes(self._spread)
         self._spread.clear()
         value = _parse(text)
-        if value is None and text.startswith(b"{"):
+        if value is None:
             raise ValueError("an event is not valid JSON")  # skipping it would drop words from a reply or a file
         return [event for event in (value if isinstance(value, list) else [value]) if isinstance(event, dict)]
 
@@ -114,7 +120,7 @@ def _parse(data: bytes) -> Any:
         return from_json(data)
     except ValueError:
         pass
-    try:  # the slower parser takes a byte order mark, and half a surrogate pair whose other half is yet to come
-        return json.loads(data.decode("utf-8-sig", "replace"))
+    try:  # the slower parser takes half a surrogate pair whose other half is yet to come
+        return json.loads(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None

@@ -18,7 +18,7 @@ import httpx
 from pydantic_core import from_json
 
 from agent_lsp import __version__
-from agent_lsp.providers.faults import Fault, from_response
+from agent_lsp.providers.faults import Fault, dropped, from_response
 from agent_lsp.providers.vendors import is_loopback
 
 CONNECT_SECONDS = 15
@@ -41,10 +41,13 @@ class Transport:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """POST `body`, or GET without one, and give the answer's bytes. `silence` is the longest pause, in seconds."""
         try:
-            request = _request(_parsed(url), headers, body, silence)
-            response = await (await self._pool(request.url)).handle_async_request(request)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise _fault(error, silence) from None
+            address = _parsed(url)
+        except (httpx.InvalidURL, ValueError):
+            raise Fault("address", "the address is not valid") from None
+        try:
+            response = await (await self._pool(address)).handle_async_request(_request(address, headers, body, silence))
+        except (httpx.HTTPError, OSError) as error:
+            raise _fault(error, address, silence) from None
         source = cast(httpx.AsyncByteStream, response.stream)
         try:
             chunks = response.aiter_bytes() if "content-encoding" in response.headers else aiter(source)
@@ -54,7 +57,7 @@ class Transport:
                 raise Fault("address", "it answered with a web page")
             yield chunks
         except (httpx.HTTPError, OSError) as error:
-            raise _fault(error, silence) from None
+            raise _fault(error, address, silence) from None
         finally:
             await source.aclose()
 
@@ -133,7 +136,7 @@ async def _read(chunks: AsyncIterator[bytes], limit: int) -> bytes:
     return bytes(data)
 
 
-def _fault(error: Exception, silence: float) -> Fault:
+def _fault(error: Exception, url: httpx.URL, silence: float) -> Fault:
     causes: list[BaseException] = [error]
     while cause := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(cause)
@@ -141,15 +144,12 @@ def _fault(error: Exception, silence: float) -> Fault:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return Fault("certificate", getattr(cause, "verify_message", None) or str(cause))
     match error:
-        case httpx.InvalidURL() | httpx.UnsupportedProtocol():
-            return Fault("address", "the address is not valid")
         case httpx.ProxyError():
             return Fault("proxy", str(error), passing=str(error).startswith("5"))
-        case httpx.ConnectTimeout():
-            return Fault("connection", "it did not answer", passing=True)
-        case httpx.ConnectError():
+        case httpx.ConnectError() | httpx.ConnectTimeout():
             refused = any(isinstance(cause, ConnectionRefusedError) for cause in causes)
-            return Fault("connection", "nothing is listening there" if refused else str(error), passing=True)
+            detail = "nothing is listening there" if refused else str(error) or "it did not answer"
+            return Fault("proxy" if proxy_for(url) else "connection", detail, passing=True)
         case httpx.TimeoutException():
             return Fault("connection", f"it was silent for {silence:g} seconds", passing=True)
-    return Fault("connection", "it closed before the reply was complete", passing=True)
+    return dropped()

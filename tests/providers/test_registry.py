@@ -1,0 +1,143 @@
+import subprocess
+import sys
+
+import pytest
+
+from agent_lsp.errors import ProviderError, SettingsError
+from agent_lsp.providers.doctor import diagnose
+from agent_lsp.providers.vendors import VENDORS, resolve
+from agent_lsp.settings import Settings
+from tests.providers.wires import Heard, ask, served
+from tests.support.model import KEY, read, refuse
+
+
+def configured(**providers):
+    return Settings.model_validate({"providers": providers})
+
+
+async def test_a_provider_is_kept_until_its_settings_or_key_change(providers, open_model, server):
+    first = await open_model()
+    assert await open_model() is first and not server.requests
+    assert (await open_model(contextWindow=5000)).info.context_window == 5000
+    for key in (" given-in-the-editor\n", ""):
+        providers.set_key("scripted", key)
+        await ask(await open_model())
+    assert [sent["Authorization"] for sent in server.headers] == ["Bearer given-in-the-editor", f"Bearer {KEY}"]
+
+
+@pytest.mark.parametrize("name", [name for name in VENDORS if name != "ollama"])
+async def test_a_missing_key_is_named(providers, name):
+    with pytest.raises(ProviderError, match=VENDORS[name].key_variables[0]) as caught:
+        await providers.open(f"{name}/m", Settings())
+    assert caught.value.kind == "auth"
+
+
+@pytest.mark.parametrize("key", ["two\nlines-of-key", "“quoted-key”"])
+async def test_a_key_that_cannot_be_sent_is_refused_unseen(open_model, monkeypatch, key):
+    monkeypatch.setenv("SCRIPTED_KEY", key)
+    with pytest.raises(ProviderError, match="SCRIPTED_KEY") as caught:
+        await open_model()
+    assert "-key" not in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("model_id", "words"),
+    [("opnai/m", "openai"), ("bare/m", "bare.baseUrl"), ("odd/m", "odd.baseUrl"), ("openai", "provider/model")],
+)
+async def test_a_provider_that_cannot_be_reached_is_a_settings_error(providers, model_id, words):
+    with pytest.raises(SettingsError, match=words):
+        await providers.open(model_id, configured(bare={"api": "anthropic"}, odd={"baseUrl": "http://[::1"}))
+
+
+async def test_a_vendors_key_stays_with_its_name(open_model, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai")
+    await ask(await open_model("openai-chat", apiKeyEnv=None))
+    assert "Authorization" not in server.headers[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "address"),
+    [
+        ("box", "http://box:11434"),
+        (":8000", "http://127.0.0.1:8000"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        ("::1", "http://[::1]:11434"),
+        ("[::1]:7/sub", "http://[::1]:7/sub"),
+        ("https://box.test", "https://box.test"),
+    ],
+)
+def test_ollama_host_may_leave_parts_out_and_only_https_gets_the_cloud_key(monkeypatch, value, address):
+    monkeypatch.setenv("OLLAMA_HOST", value)
+    monkeypatch.setenv("OLLAMA_API_KEY", "for-the-cloud")
+    endpoint = resolve("ollama", "m", Settings())
+    assert (endpoint.base_url, bool(endpoint.key)) == (address, address.startswith("https"))
+
+
+async def test_with_nothing_set_up_only_the_embedded_model_is_offered(providers):
+    assert [choice.id for choice in await providers.available(Settings())] == ["local/default"]
+
+
+async def test_models_are_offered_from_keys_ollama_and_the_users_servers(providers, server, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    monkeypatch.setenv("OLLAMA_HOST", server.origin)
+    server.routes["/api/tags"] = served({"models": [{"name": "qwen3:8b"}, {"name": "nomic-embed-text"}]})
+    server.routes["/v1/models"] = served({"data": [{"id": "coder"}]})
+    server.routes["/odd/models"] = served({"data": 7})
+    settings = configured(own={"baseUrl": f"{server.origin}/v1"}, odd={"baseUrl": f"{server.origin}/odd"}, bare={})
+    offered = [choice.id for choice in await providers.available(settings.model_copy(update={"model": "odd/m"}))]
+    gemini = [f"gemini/{model}" for model in VENDORS["gemini"].models]
+    assert offered == ["odd/m", *gemini, "ollama/qwen3:8b", "own/coder", "local/default"]
+
+
+def test_every_known_key_is_reported_and_hidden(providers, monkeypatch):
+    settings = configured(
+        own={"baseUrl": "http://127.0.0.1", "apiKeyEnv": "SCRIPTED_KEY"}, openai={"apiKeyEnv": "MINE"}
+    )
+    monkeypatch.setenv("GEMINI_API_KEY", f"{KEY}-longer")
+    monkeypatch.setenv("HF_TOKEN", "none")
+    providers.set_key("deepseek", "typed-into-the-editor")
+    with_key = {status.name: status.key_variable for status in providers.key_status(settings) if status.has_key}
+    assert with_key.keys() == {"own", "gemini", "huggingface", "deepseek"} and with_key["gemini"] == "GEMINI_API_KEY"
+    assert {"SCRIPTED_KEY", "MINE", "OPENAI_API_KEY", "GOOGLE_API_KEY"} <= providers.key_variables(settings)
+    hidden = providers.redact(f"{KEY} {KEY}-longer typed-into-the-editor none", settings)
+    assert hidden == "[key hidden] " * 3 + "none"
+
+
+def test_a_request_to_the_users_own_server_loads_nothing_heavy(server):
+    program = f"""
+import asyncio, sys
+from agent_lsp.messages import Message
+from agent_lsp.providers.base import Request
+from agent_lsp.providers.registry import Providers, Settings
+from unittest.mock import Mock
+
+async def main():
+    provider = await Providers().open("scripted/m", Settings.model_validate({server.settings()}))
+    print((await provider.complete(Request("", [Message(role="user")]), Mock())).text)
+
+asyncio.run(main())
+print(*{{"click", "rich", "PIL", "genai_prices", "truststore"}} & sys.modules.keys())
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split() == ["Done."]
+
+
+XML_CALL = '<tool_call name="read_file" id="1"><file_path>main.py</file_path></tool_call>'
+
+
+@pytest.mark.parametrize(
+    ("script", "own", "faults"),
+    [
+        (["Hello.", read("main.py")], {}, []),
+        ([refuse(401, "No.")], {}, ["SCRIPTED_KEY"]),
+        (["", read("main.py")], {}, ["empty answer"]),
+        (["Hello.", read("main.py")], {"contextWindow": 4096}, ["contextWindow"]),
+        (["Hello.", "I cannot.", XML_CALL], {}, ['toolFormat = "xml"']),
+        (["Hello.", refuse(400, "No tools here."), "I cannot."], {}, ["trained to use tools"]),
+    ],
+)
+async def test_the_doctor_says_what_to_mend(providers, server, script, own, faults):
+    server.script(*script)
+    findings = await diagnose(providers, "scripted/m", Settings.model_validate(server.settings(**own)), Heard())
+    failed = [finding.text for finding in findings if not finding.ok]
+    assert len(failed) == len(faults) and all(words in text for words, text in zip(faults, failed, strict=True))
+    assert len(server.requests) == len(script)
