@@ -31,7 +31,6 @@
 ---@field kind 'permission'|'question'
 ---@field question string
 ---@field options string[]
----@field always? string
 
 ---@class agent_lsp.Hunk
 ---@field id string

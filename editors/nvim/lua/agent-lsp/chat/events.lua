@@ -36,6 +36,7 @@ local function finish(chat, key)
     if fence then
       chat.transcript:append(live.block, '\n' .. fence)
     end
+    chat.transcript:parse(true)
   end
 end
 
@@ -44,7 +45,7 @@ local function end_run(chat)
   for key in pairs(chat.live) do
     finish(chat, key)
   end
-  chat.running, chat.step, chat.deferred = false, nil, nil
+  chat:end_run()
 end
 
 ---@type table<string, fun(chat: agent_lsp.Chat, event: table)>
@@ -53,11 +54,7 @@ local on = {}
 function on.start(chat, event)
   chat.running, chat.reported.model, chat.reported.agent = true, event.model, event.agent
   chat:add_message(event.message, chat.attaching)
-  local deferred = chat.deferred or {}
-  chat.deferred, chat.attaching = nil, nil
-  for _, action in ipairs(deferred) do
-    action()
-  end
+  chat.attaching = nil
 end
 
 function on.thinking(chat, event)
@@ -184,7 +181,6 @@ end
 function M.interrupt(chat, reason)
   end_run(chat)
   chat.transcript:add(looks.note(reason, 'AgentLspError'))
-  chat:changed()
 end
 
 ---Draws stored messages as their events would have.

@@ -24,7 +24,7 @@ local M = {}
 ---@field questions agent_lsp.OpenQuestion[]
 ---@field reviewing boolean
 ---@field live table<string, agent_lsp.Live> what is still arriving
----@field deferred? fun()[] waits for the run to start
+---@field starting? { deferred: fun()[], on_refusal?: fun() } until the server first speaks of the run
 ---@field attached? string the file that the model last got unasked
 ---@field attaching? string[] names of what goes with the message on its way
 local Chat = {}
@@ -68,7 +68,7 @@ function M.find(id)
   end)
 end
 
----An unknown session belongs to the chat that has waited longest for one.
+---The chat that a message of the server is about. An unknown session belongs to the chat that has waited longest.
 ---@param root string
 ---@param id string
 ---@return agent_lsp.Chat
@@ -78,7 +78,11 @@ function M.of_session(root, id)
       return candidate.running and not candidate.id
     end)
     or M.new(root)
-  chat.id = id
+  local starting = chat.starting
+  chat.id, chat.starting = id, nil
+  for _, action in ipairs(starting and starting.deferred or {}) do
+    action()
+  end
   return chat
 end
 
@@ -117,24 +121,29 @@ end
 ---@param params table
 ---@param on_refusal? fun()
 function Chat:begin(method, params, on_refusal)
-  self.running, self.deferred = true, {}
+  self.running, self.starting = true, { deferred = {}, on_refusal = on_refusal }
   self:changed()
   server.request(self.root, method, params, nil, function(message)
-    self.running, self.deferred = false, nil
-    self:changed()
+    self:end_run()
     if message then
       say.error(message)
-    end
-    if on_refusal then
-      on_refusal()
     end
   end)
 end
 
+function Chat:end_run()
+  local on_refusal = self.starting and self.starting.on_refusal
+  self.running, self.step, self.starting = false, nil, nil
+  if on_refusal then
+    on_refusal()
+  end
+  self:changed()
+end
+
 ---@param action fun()
 function Chat:once_started(action)
-  if self.deferred then
-    table.insert(self.deferred, action)
+  if self.starting then
+    table.insert(self.starting.deferred, action)
   else
     action()
   end

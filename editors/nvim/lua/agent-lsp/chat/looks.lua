@@ -89,12 +89,12 @@ end
 ---Something that waits for the user.
 ---@param heading string
 ---@param text string
----@param hints string[]
+---@param hint string
 ---@return agent_lsp.Look
-function M.prompt(heading, text, hints)
+function M.prompt(heading, text, hint)
   local lines = quote({ heading, '' }, text)
   return {
-    lines = vim.list_extend(lines, { '', table.concat(hints, '  ') }),
+    lines = vim.list_extend(lines, { '', hint }),
     head = 'AgentLspAttention',
     foot = 'AgentLspHint',
   }

@@ -19,13 +19,10 @@ local function look_of(asked)
       table.insert(lines, ('%d. %s'):format(number, option))
     end
     local hint = asked.options[1] and 'Send a number, or an answer of your own.' or 'Send your answer.'
-    return looks.prompt('The agent asks', table.concat(lines, '\n'), { hint })
+    return looks.prompt('The agent asks', table.concat(lines, '\n'), hint)
   end
-  local hints = { keys.hint({ 'allow', 'allow' }, { 'deny', 'deny' }) }
-  if vim.list_contains(asked.options, 'always') then
-    table.insert(hints, keys.hint({ 'always', 'always allow ' .. (asked.always or 'this'):gsub('\n', ' ') }))
-  end
-  return looks.prompt('Permission', asked.question, hints)
+  local always = vim.list_contains(asked.options, 'always') and { 'always', 'always' } or nil
+  return looks.prompt('Permission', asked.question, keys.hint({ 'allow', 'allow' }, { 'deny', 'deny' }, always))
 end
 
 -- Only the first is shown, so it is plain which one a key answers.

@@ -3,6 +3,8 @@ require('agent-lsp.highlights')
 local buffers = require('agent-lsp.editor.buffers')
 
 local DRAW_MS = 30
+local LINE_BYTES = 8000 -- Neovim is slow to wrap a longer line
+local PARSED_BYTES = 50000 -- parsing a longer reply again for each piece would hold up typing
 local namespace = vim.api.nvim_create_namespace('agent-lsp.transcript')
 vim.treesitter.language.register('markdown', 'agent-lsp-chat')
 
@@ -17,6 +19,7 @@ vim.treesitter.language.register('markdown', 'agent-lsp-chat')
 ---@field look agent_lsp.Look
 ---@field compact boolean no blank line parts it from a compact neighbour
 ---@field gap integer blank lines above it
+---@field bytes? integer appended so far
 ---@field drawn integer how many lines of the buffer are its own
 ---@field stale? integer the first of its lines that the buffer lacks, counted from 0 with the gap
 
@@ -25,6 +28,7 @@ vim.treesitter.language.register('markdown', 'agent-lsp-chat')
 ---@field private number integer
 ---@field private shown? integer its buffer
 ---@field private due? boolean
+---@field private unparsed? boolean
 local Transcript = {}
 Transcript.__index = Transcript
 
@@ -75,8 +79,29 @@ end
 function Transcript:append(block, text)
   local lines, pieces = block.look.lines, vim.split(text:gsub('\r', ''), '\n', { plain = true })
   self:touch(block, math.min(block.drawn, block.gap + #lines - 1))
-  lines[#lines] = lines[#lines] .. pieces[1]
-  vim.list_extend(lines, pieces, 2)
+  pieces[1] = table.remove(lines) .. pieces[1]
+  for _, line in ipairs(pieces) do
+    local from = 1
+    while #line - from > LINE_BYTES do
+      local limit = from + LINE_BYTES
+      local space = line:sub(limit - 100, limit):match('^.*() ')
+      local to = space and limit - 101 + space or limit + vim.str_utf_start(line, limit) - 1
+      table.insert(lines, line:sub(from, to))
+      from = to + 1
+    end
+    table.insert(lines, line:sub(from))
+  end
+  block.bytes = (block.bytes or 0) + #text
+  self:parse(block.bytes < PARSED_BYTES)
+end
+
+---Turns Markdown highlighting on or off.
+---@param wanted boolean
+function Transcript:parse(wanted)
+  if wanted == (self.unparsed or false) and vim.api.nvim_buf_is_loaded(self.shown or -1) then
+    self.unparsed = not wanted
+    vim.treesitter[wanted and 'start' or 'stop'](self.shown)
+  end
 end
 
 ---@param buffer integer

@@ -57,8 +57,7 @@ end
 ---@return string path
 local function make_room(uri)
   local path = vim.uri_to_fname(uri)
-  local buffer = buffers.find(uri)
-  if vim.uv.fs_lstat(path) or (buffer and vim.bo[buffer].modified) then
+  if vim.uv.fs_lstat(path) then
     refuse(uri, 'already exists')
   end
   vim.fn.mkdir(vim.fs.dirname(path), 'p')
@@ -86,9 +85,16 @@ end
 
 ---@param change lsp.RenameFile
 function operations.rename(change)
+  local taken = buffers.find(change.newUri)
+  if taken and vim.bo[taken].modified then
+    refuse(change.newUri, 'has unsaved changes')
+  end
   local old, new = vim.uri_to_fname(change.oldUri), make_room(change.newUri)
   local buffer = buffers.find(change.oldUri)
   assert(vim.uv.fs_rename(old, new))
+  if taken then
+    buffers.remove(taken)
+  end
   if not buffer then
     return
   end

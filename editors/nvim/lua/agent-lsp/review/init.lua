@@ -83,7 +83,7 @@ local function summary(files)
     { 'reject_file', 'reject all' },
     { 'comment', 'comment' }
   )
-  return looks.prompt(files[2] and 'Review (also in :copen)' or 'Review', table.concat(lines, '\n'), { hint })
+  return looks.prompt(files[2] and 'Review (also in :copen)' or 'Review', table.concat(lines, '\n'), hint)
 end
 
 ---@param review agent_lsp.Review
