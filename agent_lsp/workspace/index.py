@@ -16,6 +16,8 @@ from agent_lsp.workspace.walking import Listing, Walker
 if TYPE_CHECKING:
     from agent_lsp.workspace.picker import Picker
 
+_MAX_REREADS = 200  # each one compiles the ignore rules anew
+
 T = TypeVar("T")
 
 
@@ -116,11 +118,10 @@ class Index:
         listings: dict[str, Listing] = {}
         for root in list(self._guard.folders):
             walker = self._walkers.get(root)
-            if walker and walker.holds():
-                self._update(walker, listings)
-            else:
+            if not (walker and walker.holds() and (found := self._updated(walker))):
                 walker = Walker(str(root), pause=self._pause)
-                listings.update(walker.walk(walker.root))
+                found = walker.walk(walker.root)
+            listings.update(found)
             walkers[root] = walker
         changed = listings != self._listings
         if changed:
@@ -130,15 +131,21 @@ class Index:
         cost = time.thread_time() - started
         self._trusted_until = 0 if changed or cost < 0.005 else time.monotonic() + 1
 
-    def _update(self, walker: Walker, listings: dict[str, Listing]) -> None:
+    def _updated(self, walker: Walker) -> dict[str, Listing] | None:
+        """Read only the folders that have changed. None if they are so many that one walk is quicker."""
+        listings: dict[str, Listing] = {}
+        rereads = 0
         waiting = [walker.root]
         while waiting:
             folder = waiting.pop()
             old = new = self._listings.get(folder)
-            if old and not old.holds(folder):
-                new = walker.scan(folder) if old.rules_hold() else None
+            if not (old and old.holds(folder)):
+                if (rereads := rereads + 1) > _MAX_REREADS:
+                    return None
+                new = walker.scan(folder) if old and old.rules_hold() else None
             if old and new and old.rules == new.rules:
                 listings[folder] = new
                 waiting += [f"{folder}{os.sep}{name}" for name in new.folders]
             else:
                 listings.update(walker.walk(folder))
+        return listings

@@ -13,6 +13,7 @@ from agent_lsp.workspace.walking import Listing, Walker, printable
 
 _MAX_FOLDERS = 40  # each one costs a stat before every message
 _FIRST_NAMES = 8  # what a folder gets until all have had their turn
+_FIRST_FOLDERS = 24  # besides those
 _MAX_NAMES = 120
 _MAX_ENTRIES = 2_000  # read from one folder
 _MAX_NEWS = 20
@@ -92,24 +93,25 @@ class _Layout:
         share = self._room // (2 * len(walkers) or 1)
         for walker in walkers:
             self._open(walker, walker.root, _MAX_NAMES // 2, share)
-        waiting = deque((walker, walker.root) for walker in walkers)
         for walker in walkers:
             self._open_surroundings(walker)
-        while waiting:
-            walker, folder = waiting.popleft()
-            # Of a great many folders, more names say more than the insides of the first few.
-            if (line := self._lines.get(folder)) and len(line.listing.folders) < _MAX_NAMES:
-                for name in line.shown:
-                    if name.endswith("/"):
-                        child = os.path.join(folder, name[:-1])
-                        self._open(walker, child, _FIRST_NAMES, self._room)
-                        waiting.append((walker, child))
+        level = [(walker, walker.root) for walker in walkers]
         for _ in range(_MAX_NAMES // _FIRST_NAMES):
-            for line in self._lines.values():
+            older = list(self._lines.values())
+            level = [(walker, child) for walker, folder in level for child in self._children(folder)]
+            for walker, folder in level:
+                self._open(walker, folder, _FIRST_NAMES, self._room)
+            for line in older:
                 self._show(line, _FIRST_NAMES, self._room)
         in_order = sorted(self._lines, key=lambda folder: (not Path(folder).is_relative_to(self._guard.root), folder))
         text = "\n".join(filter(None, map(self._write, in_order)))
         return text, _Snapshot(self._roots, walkers, {folder: line.listing for folder, line in self._lines.items()})
+
+    def _children(self, folder: str) -> list[str]:
+        line = self._lines.get(folder)
+        if not line or len(line.listing.folders) >= _MAX_NAMES:  # more names say more than the insides of the first few
+            return []
+        return [os.path.join(folder, name[:-1]) for name in line.shown if name.endswith("/")]
 
     def _open_surroundings(self, walker: Walker) -> None:
         """The active file's folder and those above it, unless they are ignored."""
@@ -134,13 +136,13 @@ class _Layout:
         self._room -= cost
         listing = walker.scan(folder)
         line = self._lines[folder] = _Line(label, listing, deque(self._by_interest(folder, listing)), [])
-        self._show(line, count, size)
+        self._show(line, count + min(len(listing.folders), _FIRST_FOLDERS), size)
 
     def _by_interest(self, folder: str, listing: Listing) -> list[str]:
-        """The way to the active file, then folders and files in turn so that neither crowds the other out."""
-        names = listing.names()
-        split = len(listing.folders)
-        rank = {name: turn for kind in (names[:split], names[split:]) for turn, name in enumerate(_dots_last(kind))}
+        """The way to the active file, then four folders to each file, so that neither crowds the other out."""
+        names, split = listing.names(), len(listing.folders)
+        rank = {name: turn for turn, name in enumerate(_dots_last(names[:split]))}
+        rank |= {name: 4 * turn for turn, name in enumerate(_dots_last(names[split:]))}
         if self._active and self._active.is_relative_to(folder):
             step = "".join(self._active.relative_to(folder).parts[:1])
             rank.update({name: -1 for name in (step, f"{step}/") if name in rank})
@@ -172,7 +174,7 @@ class _Layout:
             words.append(f"(+{', '.join(counts)})")
         if words:
             return f"{line.label}: {' '.join(words)}"
-        return "" if line.shown else f"{line.label}: (empty)"
+        return "" if line.shown else line.label
 
 
 def _dots_last(names: list[str]) -> list[str]:

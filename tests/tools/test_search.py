@@ -1,34 +1,37 @@
 import asyncio
 import os
 import sys
-from pathlib import Path
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from agent_lsp.errors import ToolError
-from agent_lsp.settings import Settings
-from agent_lsp.tools.base import ToolContext
 from agent_lsp.tools.search import SearchTool
-from agent_lsp.workspace.changeset import Changeset
-from agent_lsp.workspace.view import Workspace
+from tests.support.processes import eventually, is_running
+from tests.support.tool_context import tool_context
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, links and /proc")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, links and odd names")
 SLOW = {"pattern": "(a+)+$", "text": "a" * 60 + "!\n"}
 
 
 @pytest.fixture
-def files(project):
-    workspace = Workspace([project.root])
-    yield Changeset(workspace)
-    workspace.index.close()
+def context(project):
+    context = tool_context(project.root)
+    yield context
+    context.files.workspace.index.close()
 
 
 @pytest.fixture
-async def search(files):
+def files(context):
+    return context.files
+
+
+@pytest.fixture
+async def search(context):
     tool = SearchTool()
 
     async def search(pattern=None, **arguments):
-        context = ToolContext(files, Settings(), print, None)
         return (await tool.run(tool.parse({"pattern": pattern, **arguments}), context)).content.split("\n")
 
     yield search
@@ -40,21 +43,11 @@ def found_nothing(lines):
 
 
 def workers_of(pid):
-    children = [child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()]
-    return [child for child in children if b"searching.worker" in command_of(child)]
-
-
-def command_of(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
-    except OSError:
-        return b""
-
-
-async def until(condition):
-    async with asyncio.timeout(15):
-        while not condition():
-            await asyncio.sleep(0.02)
+    found = []
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.Error):
+            found += [child.pid] * any("searching.worker" in word for word in child.cmdline())
+    return found
 
 
 async def test_matches_come_as_path_line_text_in_order(project, search):
@@ -230,15 +223,13 @@ async def test_the_child_imports_nothing_from_the_workspace(project, search, mon
     assert len(await search("SystemExit")) == 3
 
 
-@linux
 async def test_a_slow_pattern_holds_nothing_up_and_can_be_cancelled(project, search):
     project.add({"a.txt": SLOW["text"]})
     slow = asyncio.create_task(search(SLOW["pattern"]))
-    await until(lambda: workers_of(os.getpid()))
-    (worker,) = workers_of(os.getpid())
+    (worker,) = await eventually(lambda: workers_of(os.getpid()))
     assert len(await search("a!")) == 1 and not slow.done()
     slow.cancel()
-    await until(lambda: not command_of(worker))
+    await eventually(lambda: not is_running(worker))
 
 
 async def test_a_slow_pattern_times_out(project, search, monkeypatch):
@@ -247,3 +238,25 @@ async def test_a_slow_pattern_times_out(project, search, monkeypatch):
         patch.setattr("agent_lsp.tools.searching.searcher.TIMEOUT_SECONDS", 0.3)
         await search(SLOW["pattern"])
     assert not found_nothing(await search("a!"))
+
+
+ASK_FOR_EVER = """
+import asyncio, pathlib, sys
+from agent_lsp.tools.search import SearchTool
+from tests.support.tool_context import tool_context
+tool = SearchTool()
+asyncio.run(tool.run(tool.parse({"pattern": sys.argv[2]}), tool_context(pathlib.Path(sys.argv[1]))))
+"""
+
+
+async def test_a_busy_child_ends_when_the_server_is_killed(project, pytestconfig):
+    project.add({"a.txt": SLOW["text"]})
+    command = (sys.executable, "-c", ASK_FOR_EVER, project.root, SLOW["pattern"])
+    server = await asyncio.create_subprocess_exec(*command, cwd=pytestconfig.rootpath)
+    try:
+        (worker,) = await eventually(lambda: workers_of(server.pid))
+        await eventually(lambda: psutil.Process(worker).cpu_times().user > 0.3)
+    finally:
+        server.kill()
+        await server.wait()
+    await eventually(lambda: not is_running(worker))

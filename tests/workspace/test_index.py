@@ -85,6 +85,13 @@ async def test_it_follows_the_disk_with_no_word_from_anyone(project, find, pause
     assert await after({}) == {"e/skip.py", "e/b/two.py"}
 
 
+async def test_it_follows_a_change_to_very_many_folders(project, find):
+    project.add({"a.md": ""})
+    assert await find("py") == []
+    project.add({f"d{n}/a.py": "" for n in range(250)})
+    assert len(await find("py", 300)) == 250
+
+
 async def test_it_follows_the_workspace_folders(project, guard, find):
     project.add({"one/a.py": "", "two/b.py": "", "one/in/c.py": ""})
     guard.set_folders([project / "one", project / "two", project / "one/in"])

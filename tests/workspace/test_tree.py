@@ -22,7 +22,7 @@ async def test_each_line_is_a_folder_and_its_names(project):
     (project / "empty").mkdir()
     assert (await tree_of(project.root).render(None, 500)).text.split("\n") == [
         "./: .gitignore README.md",
-        "empty/: (empty)",
+        "empty/",
         'only/deep/: "a\\nb"',
         "src/: util.py",
         'src/app/: main.py "my notes.txt"',

@@ -61,13 +61,14 @@ class Pool:
         libraries = [
             entry for entry in sys.path if Path(entry).is_absolute() and Path(entry).resolve() not in workspace
         ]
+        libraries.append(str(Path(__file__).parents[3]))
         # Ctrl-C in a terminal cancels a run, and must not reach the child.
         apart: dict[str, Any] = {"start_new_session": True}
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
         try:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", "-c", _START, str(os.getpid()), *libraries, Path(__file__).parents[3]),
+                *(sys.executable, "-I", "-S", "-c", _START, str(os.getpid()), *libraries),
                 cwd=Path(sys.executable).parent,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
