@@ -48,6 +48,7 @@ class ToolContext:
     settings: Settings
     output: Callable[[str], None]  # live output for the user
     ask: Callable[[str, list[str]], Awaitable[str | None]]
+    max_chars: int = MAX_RESULT_CHARS  # for one result; less for a model with a small window
 
 
 class Tool(ABC, Generic[A]):

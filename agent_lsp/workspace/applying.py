@@ -128,8 +128,7 @@ def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
             _Step(intent, edit, Applied(origin=origin, path=origin, before=found.text, after=text), found, fitting)
         )
     if intent.path != origin:
-        differs = (found.unsaved or bool(steps)) and not found.misread
-        move = replace(edit, kind="rename", new_path=intent.path, before="", after=exact if differs else "")
+        move = FileEdit("rename", origin, new_path=intent.path)
         steps.append(_Step(intent, move, Applied(origin=origin, path=intent.path, before="", after=""), found))
     return steps
 

@@ -41,7 +41,7 @@ class Changeset:
         self.workspace = workspace
         self.sight = Sight()
         self.touched: set[Path] = set()  # read or written in this run
-        self.unstored = False
+        self.released: set[Path] = set()  # secret files that the user has let this session's model see
         self._at: dict[Path, Change] = {}
         self._vacated: dict[Path, Change] = {}
         for change in changes or ():
@@ -117,6 +117,11 @@ class Changeset:
         change.must_show |= self.workspace.guard.runs_by_itself(path)
         self.add(change)
         return change
+
+    def mark_conflicted(self, change: Change) -> None:
+        """Keep a change that gave way to the user's typing, even if nothing is left of it, so that it is reported."""
+        change.conflicted = True
+        self.add(change)
 
     async def _rebase(self, change: Change, earlier: Change, before: str) -> None:
         below = await self.workspace.read(earlier.origin) if earlier.origin else None

@@ -63,8 +63,6 @@ def _apply(edit: FileEdit) -> Outcome:
             return Outcome("stale")
         edit.new_path.parent.mkdir(parents=True, exist_ok=True)
         edit.path.rename(edit.new_path)
-        if edit.after != edit.before:  # unsaved text moves with its file
-            write_atomically(edit.new_path, wanted.encode())
     else:
         data = read_bytes(edit.path)
         found = None if data is None else decode(data, edit.encoding)

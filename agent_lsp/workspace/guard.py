@@ -72,6 +72,15 @@ class Guard:
             raise ToolError(f"No project folder is open, so {name} is in reach only if the user opens or attaches it.")
         raise ToolError(f"{name} is outside the workspace. Use a path relative to the project's folder.")
 
+    def resolve_entry(self, name: str) -> Path:
+        """For a move or a deletion, which must not reach through a link to its target."""
+        path = self.resolve(name, writing=True)
+        if not path.is_absolute():
+            raise ToolError(f"{name} is a buffer with no file.")
+        if self.spelled(name).is_symlink():
+            raise ToolError(f"{name} is a link. Use a command to move or delete a link.")
+        return path
+
     def spelled(self, name: str) -> Path:
         """The path as it was written, before any link is followed."""
         return self.root / (Path(name).expanduser() if name.startswith("~/") else name)

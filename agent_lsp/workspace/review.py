@@ -14,6 +14,7 @@ from agent_lsp.workspace.offload import offload
 from agent_lsp.workspace.proposal import Proposal
 
 _TYPING_PAUSE = 0.05
+_LANDING_TIME = 3
 
 
 class OpenReview:
@@ -86,7 +87,8 @@ class OpenReview:
         try:
             await (work if preview else asyncio.shield(work))
         except asyncio.CancelledError:
-            await asyncio.wait([work])  # an edit that is on its way must still be recorded, or it could not be undone
+            # An edit that is on its way must still be recorded, or it could not be undone.
+            await asyncio.wait([work], timeout=_LANDING_TIME)
             raise
 
     async def _decide_now(self, accept: set[str], reject: set[str], edited: Mapping[str, str], preview: bool) -> None:

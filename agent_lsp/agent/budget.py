@@ -1,0 +1,91 @@
+"""Keeps a conversation inside the model's window: first by dropping old tool output, then by a summary.
+
+Each step starts a new epoch and so loses the prompt cache, which is why the steps are large and rare.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from agent_lsp.agent.conversation import CHARS_PER_TOKEN, Conversation, size
+from agent_lsp.agent.session import Session
+from agent_lsp.messages import Epoch, Message, Metadata
+from agent_lsp.providers.base import Reply, Request
+
+FULL = 0.8  # shares of the window
+_ROOMY = 0.5
+_RECENT = 0.25
+
+_SUMMARISE = (
+    "Summarise this transcript of a coding session for the assistant that will carry on. Keep the user's wishes, "
+    "decisions, file paths, what was changed, what failed and what is left to do. Be brief and exact."
+)
+
+
+async def shrink(session: Session, window: int, complete: Callable[[Request], Awaitable[Reply]]) -> bool:
+    """Returns whether there was anything to drop."""
+    history, before = session.history, session.conversation
+    recent = _start_of_recent(history, before.epoch.kept_from, int(window * _RECENT * CHARS_PER_TOKEN))
+    epoch = before.epoch.model_copy(update={"cleared_before": max(recent, before.epoch.cleared_before)})
+
+    def opening(epoch: Epoch) -> Message:
+        return Message(role="system", content=before.system, epoch=epoch, metadata=Metadata(internal=True))
+
+    # Estimates are compared with estimates: `before` may have been corrected by the provider's own count.
+    unchanged = Conversation([*history, opening(before.epoch)]).tokens
+    scale = max(1.0, before.tokens / max(unchanged, 1))
+    pruned = Conversation([*history, opening(epoch)]).tokens
+    older = history[epoch.kept_from : recent]
+    if pruned * scale > window * _ROOMY and any(message.role == "assistant" for message in older):
+        transcript = _transcript(epoch.summary, older, int(window * _ROOMY * CHARS_PER_TOKEN / scale))
+        request = Request(_SUMMARISE, [Message(role="user", content=transcript)], max_tokens=min(4000, window // 6))
+        summary = (await complete(request)).text
+        tasks = _tasks(history[:recent], window)
+        epoch = epoch.model_copy(
+            update={"kept_from": recent, "summary": f"{tasks}\n\nWhat has happened since:\n{summary}"}
+        )
+    elif pruned >= unchanged:
+        return False
+    session.add(opening(epoch))
+    session.files.sight.forget_all()
+    session.ruled_folders.clear()
+    return True
+
+
+def _start_of_recent(history: list[Message], kept_from: int, room: int) -> int:
+    """Where the part that is kept whole begins: never between a reply and its results, nor after an unread message."""
+    start, used, answered = len(history), 0, False
+    for at in reversed(range(kept_from, len(history))):
+        message = history[at]
+        used += 0 if message.role == "system" else size(message)
+        # The newest reply's results have not been read yet, so they get twice the room.
+        if message.role == "assistant" and used > (room if answered else 2 * room):
+            break
+        if answered and used > room:
+            break
+        answered |= message.role == "assistant"
+        if message.role in ("user", "assistant"):
+            start = at
+    return start
+
+
+def _transcript(summary: str | None, messages: list[Message], room: int) -> str:
+    parts = [summary] if summary else []
+    for message in messages:
+        calls = "".join(f"\n{call.name} {str(call.arguments)[:300]}" for call in message.tool_calls or ())
+        if message.role != "system":
+            parts.append(f"{message.role}: {_clipped(message.content, 400 if message.role == 'tool' else 4000)}{calls}")
+    return _clipped("\n\n".join(parts), room)
+
+
+def _tasks(history: list[Message], room: int) -> str:
+    """The user's own words outlive every summary: the first message, and as many of the latest as fit."""
+    typed = [message.content for message in history if message.role == "user" and not message.metadata.internal]
+    kept: list[str] = []
+    for text in reversed(typed[1:]):
+        if kept and sum(map(len, kept)) + len(text) > room // 4:
+            break
+        kept.insert(0, text)
+    return "The user wrote:\n" + "\n\n".join(_clipped(text, room // 2) for text in [*typed[:1], *kept])
+
+
+def _clipped(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room // 3]}\n[…]\n{text[-(room * 2 // 3) :]}"

@@ -1,0 +1,120 @@
+"""Connects the scheduler to a run: its events, its history, the user's permission and the files' saving."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agent_lsp.agent.flushing import COMMAND
+from agent_lsp.events import CallStatus, ToolOutputEvent, ToolResultEvent, ToolUseEvent
+from agent_lsp.messages import Message, Metadata
+from agent_lsp.settings import Approval
+from agent_lsp.tools.base import MAX_RESULT_CHARS, Permission
+from agent_lsp.tools.grants import Grants
+from agent_lsp.tools.load_skill import LoadSkill
+from agent_lsp.tools.scheduler import Declined, Job
+
+if TYPE_CHECKING:
+    from agent_lsp.agent.run import Run
+
+_SUMMARY_LENGTH = 160
+
+
+class CallHost:
+    def __init__(self, run: "Run", grants: Grants, redact: Callable[[str], str]) -> None:
+        self._run, self._grants, self._redact = run, grants, redact
+        self._reporter, self._session = run.reporter, run.session
+
+    @property
+    def approval(self) -> Approval:
+        return self._run.approval
+
+    def moved(self, job: Job, status: CallStatus) -> None:
+        call, skill = job.call, job.arguments.name if isinstance(job.tool, LoadSkill) else None
+        self._reporter.emit(
+            ToolUseEvent,
+            id=call.id,
+            name=call.name,
+            arguments=call.arguments,
+            title=job.title,
+            status=status,
+            skill=skill,
+        )
+
+    def output(self, job: Job, piece: str) -> None:
+        self._reporter.emit(ToolOutputEvent, id=job.call.id, content=self._clean(piece))
+
+    def finished(self, job: Job) -> None:
+        assert job.result
+        call, content = job.call, self._clean(job.result.content)
+        if len(content) > (limit := MAX_RESULT_CHARS + 2000):
+            content = f"{content[:limit]}\n(The rest was left out.)"
+        summary = self._clean(job.result.summary.strip().partition("\n")[0])[:_SUMMARY_LENGTH]
+        data = job.result.data and {k: self._clean(v) if isinstance(v, str) else v for k, v in job.result.data.items()}
+        if job.tool and job.tool.access == "write" and self.approval not in ("acceptEdits", "yolo"):
+            self._session.store_pending(self._run.id)
+        elif job.tool and job.tool.access == "run":
+            self._session.files.workspace.index.invalidate()
+        metadata = Metadata(
+            internal=True,
+            is_tool_response=True,
+            tool_call_id=call.id,
+            run_id=self._run.id,
+            title=job.title,
+            summary=summary,
+        )
+        self._session.add(
+            Message(
+                role="tool",
+                content=content,
+                tool_call_id=call.id,
+                tool_name=call.name,
+                is_error=job.status != "success",
+                data=data,
+                metadata=metadata,
+            )
+        )
+        self._reporter.emit(
+            ToolResultEvent,
+            id=call.id,
+            name=call.name,
+            status=job.status,
+            summary=summary,
+            content=content,
+            duration_ms=job.duration_ms,
+        )
+
+    async def permit(self, permission: Permission) -> None:
+        options = ["once", "always", "deny"] if permission.grants else ["once", "deny"]
+        always = ", ".join(permission.grants) or None
+        reply = await self._reporter.ask(
+            "permission", permission.question, options, subject=permission.subject, always=always
+        )
+        if reply.answer not in ("once", "always"):
+            said = f" They said: {reply.comment}" if reply.comment else " Do not try to get round this."
+            raise Declined(f"The user did not allow it.{said}")
+        if reply.answer == "always" and permission.grants:
+            self._grants.add(permission.grants)
+        if permission.on_yes:
+            permission.on_yes()
+
+    async def flush_for_command(self) -> None:
+        flusher = self._run.flusher
+        if not flusher.comment:
+            await flusher.flush(self.approval, self._run.settings)
+        if flusher.comment:
+            raise Declined("Not run: the user sent your edits back with a comment.")
+
+    async def save_for_command(self, job: Job, permission: Permission | None) -> None:
+        flusher, name = self._run.flusher, self._session.files.workspace.guard.name
+        named = []
+        if permission:
+            named = [path for path, now in (await flusher.unsaved()).items() if now.users_unsaved and not now.diverged]
+            also = f"\nThis first saves your unsaved changes in {', '.join(map(name, named))}." if named else ""
+            await self.permit(replace(permission, question=permission.question + also))
+        if unsaved := await flusher.save(named):
+            self._run.news.append(f"Not saved, so the command saw older text: {', '.join(map(name, unsaved))}.")
+        self._session.store.add_effects(self._session.id, self._run.id, COMMAND, [self._clean(job.title)])
+
+    def _clean(self, text: str) -> str:
+        """No key, and none of the lone surrogates that an undecodable file name brings."""
+        return self._redact(text if text.isascii() else text.encode(errors="replace").decode())

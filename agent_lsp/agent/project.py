@@ -1,0 +1,81 @@
+"""What all the runs of one workspace share."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agent_lsp.agent.built_in import BUILT_IN, RESERVED
+from agent_lsp.agent.configuration import PROJECT_FOLDER, Configuration, Loaded
+from agent_lsp.agent.definitions import Definitions, Found
+from agent_lsp.agent.store import Store
+from agent_lsp.agent.toolbox import Toolbox
+from agent_lsp.providers.registry import Providers
+from agent_lsp.settings import Settings
+from agent_lsp.workspace.view import Workspace
+
+_MCP_PATIENCE = 4  # seconds, for the first message only
+
+
+@dataclass(frozen=True, slots=True)
+class Complaints:
+    problems: list[str]
+    untrusted: str | None = None  # says what is ignored until the user trusts the folder
+
+
+class Project:
+    def __init__(self, workspace: Workspace, *given_settings: Any) -> None:
+        guard = workspace.guard
+        self.workspace = workspace
+        self.store = Store(guard.root)
+        self.providers = Providers()
+        self.toolbox = Toolbox(guard.root, self.providers.key_variables)
+        self._definitions = Definitions(guard, BUILT_IN, RESERVED)
+        self._said: set[str] = set()
+        self._in_force: Loaded | None = None
+        self._mcp_awaited: object = {}
+        self.give_settings(*given_settings)
+
+    def give_settings(self, *layers: Any) -> None:
+        guard = self.workspace.guard
+        self.configuration = Configuration(guard.folders[0] if guard.folders else None, *layers)
+
+    def load(self) -> Loaded:
+        loaded = self.configuration.load()
+        if loaded is not self._in_force:
+            self._in_force, guard = loaded, self.workspace.guard
+            readable = [*loaded.settings.readable_folders, self._definitions.user_folder / "skills"]
+            guard.readable = [(guard.root / Path(folder).expanduser()).resolve() for folder in readable]
+            logging.getLogger("agent_lsp").setLevel(loaded.settings.log_level.upper())
+        return loaded
+
+    def definitions(self) -> Found:
+        return self._definitions.load(self.load().trusted)
+
+    def new_complaints(self) -> Complaints:
+        """What is wrong with the settings and the definitions, each said once for as long as it lasts."""
+        loaded, found = self.load(), self.definitions()
+        problems = [*filter(None, [loaded.problem]), *found.broken.values()]
+        keys = [f"`{'`, `'.join(loaded.ignored)}` in {PROJECT_FOLDER}/config.toml"] if loaded.ignored else []
+        ignored = "; ".join([*keys, *found.ignored])
+        untrusted = ignored and f"Ignored until you trust {self.workspace.guard.root}: {ignored}."
+        said, self._said = self._said, {*problems, untrusted}
+        return Complaints(
+            [text for text in problems if text not in said], None if untrusted in said else untrusted or None
+        )
+
+    async def start_mcp(self, settings: Settings) -> None:
+        self.toolbox.mcp.configure(settings, self.workspace.guard.root)
+        if settings.mcp_servers != self._mcp_awaited:
+            await self.toolbox.mcp.wait(_MCP_PATIENCE)
+            self._mcp_awaited = settings.mcp_servers
+
+    def redactor(self, settings: Settings) -> "partial[str]":
+        return partial(self.providers.redact, settings=settings)
+
+    async def aclose(self) -> None:
+        await self.toolbox.aclose()
+        await self.providers.aclose()
+        self.workspace.index.close()
+        self.store.close()

@@ -1,0 +1,56 @@
+"""A run's voice: its events, and its questions to the user."""
+
+import asyncio
+from typing import Any, Literal
+
+from agent_lsp.editor import Answer, Editor, Question
+from agent_lsp.events import DiscardEvent, Event, NoticeEvent, ProgressEvent, TextEvent
+from agent_lsp.wire import new_id
+
+_CONFIRM, _DECLINE = "Download", "Not now"
+
+
+class Reporter:
+    """It is also the provider's Listener."""
+
+    def __init__(self, editor: Editor, session_id: str, run_id: str) -> None:
+        self.editor, self.session_id, self.run_id = editor, session_id, run_id
+        self.message_id = ""  # of the reply that is shown as it forms; while empty, pieces are not shown
+        self.shown: list[str] = []
+        self._asking = asyncio.Lock()
+
+    def emit(self, event_type: type[Event], /, **fields: Any) -> None:
+        self.editor.emit(event_type(session_id=self.session_id, run_id=self.run_id, **fields))
+
+    def begin_reply(self, shown: bool = True) -> None:
+        self.message_id, self.shown = new_id() if shown else "", []
+
+    def text(self, piece: str) -> None:
+        if piece and self.message_id:
+            self.shown.append(piece)
+            self.emit(TextEvent, message_id=self.message_id, content=piece)
+
+    def thinking(self, piece: str) -> None:
+        if piece and self.message_id:
+            self.emit(TextEvent, type="thinking", message_id=self.message_id, content=piece)
+
+    def discard(self) -> None:
+        if self.message_id:
+            self.emit(DiscardEvent, message_id=self.message_id)
+            self.begin_reply()
+
+    def progress(self, step: str, percent: float | None = None) -> None:
+        self.emit(ProgressEvent, step=step, percent=percent)
+
+    def notice(self, text: str) -> None:
+        self.emit(NoticeEvent, content=text)
+
+    async def confirm(self, question: str) -> bool:
+        return (await self.ask("question", question, [_CONFIRM, _DECLINE], assumed=_CONFIRM)).answer == _CONFIRM
+
+    async def ask(self, kind: Literal["permission", "question"], text: str, options: list[str], **more: Any) -> Answer:
+        question = Question(
+            session_id=self.session_id, run_id=self.run_id, kind=kind, question=text, options=options, **more
+        )
+        async with self._asking:  # reads run side by side, but a user answers one question at a time
+            return await self.editor.ask(question)

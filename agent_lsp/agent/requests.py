@@ -1,0 +1,94 @@
+"""What can be asked of the agent."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agent_lsp.editor import Diagnostic, Range
+from agent_lsp.messages import Image, ToolCall
+from agent_lsp.settings import Approval, ModelId
+from agent_lsp.wire import Wire
+
+
+class Attachment(Wire):
+    uri: str
+    range: Range | None = None
+
+
+class EarlierMessage(Wire):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str | None = ""
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+
+class RunParams(Wire):
+    session_id: str | None = None
+    agent: str | None = None
+    model: ModelId | None = None
+    approval: Approval | None = None
+    variables: dict[str, Any] | None = None
+
+
+class ChatParams(RunParams):
+    message: str = Field(pattern=r"\S")
+    history: list[EarlierMessage] | None = None
+    context: list[Attachment] | None = None
+    images: list[Image] | None = None
+
+
+class ActionParams(RunParams):
+    action: str
+    uri: str
+    range: Range | None = None
+    diagnostics: list[Diagnostic] | None = None
+    instruction: str | None = None
+
+
+class SessionParams(Wire):
+    session_id: str
+
+
+class SteerParams(SessionParams):
+    message: str = Field(pattern=r"\S")
+
+
+class ConfigureParams(SessionParams):
+    approval: Approval
+
+
+class HistoryParams(SessionParams):
+    internal: bool = False
+
+
+class StatusParams(Wire):
+    session_id: str | None = None
+
+
+class DecideParams(Wire):
+    review_id: str
+    accept: list[str] | None = None
+    reject: list[str] | None = None
+    edited: dict[str, str] | None = None
+
+
+class UndoParams(Wire):
+    run_id: str
+
+
+class KeyParams(Wire):
+    provider: str
+    key: str = Field(repr=False)
+
+
+class FilesParams(Wire):
+    query: str
+    limit: int = Field(default=20, ge=1, le=10_000)
+
+
+class ActionsParams(Wire):
+    uri: str | None = None
+
+
+class RevokeParams(Wire):
+    grant: str

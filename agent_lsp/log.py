@@ -1,0 +1,33 @@
+"""The log goes to standard error and to a file of bounded size."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from agent_lsp.user_files import cache_folder
+
+_MAX_BYTES = 1_000_000
+
+
+def log_file() -> Path:
+    return cache_folder() / "server.log"
+
+
+class _ToFile(logging.Handler):
+    """Opens the file only once there is something to log, which at the default level is seldom."""
+
+    _file: logging.Handler | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from logging.handlers import RotatingFileHandler
+
+        with suppress(OSError):  # standard error has the record too
+            self._file = self._file or RotatingFileHandler(log_file(), "a", _MAX_BYTES, 1, "utf-8")
+            self._file.setFormatter(self.formatter)
+            self._file.emit(record)
+
+
+def start_logging(to_stderr: bool = True) -> None:
+    """`logLevel` then sets the level of this package alone: libraries log whole messages, and so keys."""
+    handlers: list[logging.Handler] = [_ToFile(), *([logging.StreamHandler()] if to_stderr else [])]
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=handlers)

@@ -1,0 +1,91 @@
+"""The Editor port over LSP: a plugin's own messages where it has opted in, and standard LSP for the rest."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from agent_lsp.editor import Answer, Diagnostic, FileEdit, Outcome, Question, Review, Verdict
+from agent_lsp.events import Event
+from agent_lsp.server.client import Client
+from agent_lsp.server.connection import Connection
+from agent_lsp.server.edits import EditSender
+from agent_lsp.server.plain.editor import PlainEditor
+from agent_lsp.server.progress import ProgressReports
+from agent_lsp.wire import Wire, explain
+from agent_lsp.workspace.view import Workspace
+
+logger = logging.getLogger(__name__)
+
+W = TypeVar("W", bound=Wire)
+
+
+class FileDiagnostics(Wire):
+    uri: str
+    diagnostics: list[Diagnostic]
+
+
+class DiagnosticsReply(Wire):
+    diagnostics: list[FileDiagnostics] = []
+
+
+class LspEditor:
+    def __init__(self, connection: Connection, client: Client, workspace: Workspace, plain: PlainEditor) -> None:
+        self._connection, self._client, self._workspace = connection, client, workspace
+        self._plain, self._sender = plain, EditSender(connection, client, workspace)
+        self.progress = ProgressReports(connection, client)
+
+    @property
+    def can_preview(self) -> bool:
+        return self._client.previews
+
+    def emit(self, event: Event) -> None:
+        if "events" in self._client.custom:
+            self._connection.notify("agent/event", event)
+        self._plain.follow(event)
+        self.progress.follow(event)
+
+    async def ask(self, question: Question) -> Answer:
+        if "ask" not in self._client.custom:
+            return await self._plain.ask(question)
+        return await self._request("agent/ask", question, Answer) or Answer()
+
+    async def review(self, review: Review) -> Verdict | None:
+        if "review" not in self._client.custom:
+            return await self._plain.review(review)
+        return await self._request("agent/review", review, Verdict)
+
+    def review_changed(self, review: Review) -> None:
+        if "review" in self._client.custom:
+            self._connection.notify("agent/reviewChanged", review)
+        else:
+            self._plain.review_changed(review)
+
+    async def apply(self, edits: Sequence[FileEdit], preview: bool = False) -> list[Outcome]:
+        return await self._sender.apply(edits, preview)
+
+    async def save(self, paths: Sequence[Path]) -> None:
+        if "save" in self._client.custom:
+            await self._connection.try_request("agent/save", {"uris": list(map(self._workspace.uri, paths))})
+        else:
+            await self._plain.save(paths)
+
+    async def diagnostics(self, paths: Sequence[Path], settle: bool) -> dict[Path, list[Diagnostic]]:
+        if "diagnostics" not in self._client.custom:
+            return {}
+        params = {"uris": list(map(self._workspace.uri, paths)), "settle": settle}
+        reply = await self._request("agent/diagnostics", params, DiagnosticsReply) or DiagnosticsReply()
+        return {self._workspace.buffers.path(file.uri): file.diagnostics for file in reply.diagnostics}
+
+    async def _request(self, method: str, params: Any, reply_type: type[W]) -> W | None:
+        if (reply := await self._connection.try_request(method, params)) is None:
+            return None
+        if isinstance(reply, dict):  # Lua cannot tell an empty table from an empty list
+            reply = {key: value for key, value in reply.items() if value not in (None, [], {})}
+        try:
+            return reply_type.model_validate(reply)
+        except ValidationError as error:
+            logger.warning("The editor's answer to %s counts as none: %s", method, explain(error))
+            return None

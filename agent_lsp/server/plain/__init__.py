@@ -1,0 +1,1 @@
+"""The whole agent through standard LSP alone, for an editor with no plugin."""
