@@ -200,6 +200,6 @@ def _located(faults: list[Node], hunks: list[Hunk]) -> _Fault:
         shift += hunk.growth
     fault = next((fault for fault in faults if lines_of(fault).stop >= changed[0]), faults[0])
     span = lines_of(fault)
-    if fault.kind() != "ERROR":
+    if not fault.text():
         return _Fault(span.start, "missing a value" if fault.is_named() else f"missing `{fault.kind().strip() or ';'}`")
     return _Fault(next((line for line in changed if line in span), span.start))

@@ -25,7 +25,7 @@ class Reading(NamedTuple):
 
 class Tree(NamedTuple):
     root: Node
-    faults: list[Node]  # ERROR and MISSING nodes, in order
+    faults: list[Node]  # ERROR and MISSING nodes
     reading: Reading
 
     @property
@@ -42,6 +42,8 @@ def parse(language: Language, text: str, reading: Reading | None = None) -> Tree
         source = masked(language, text)
         root = SgRoot(without_macros(source) if tried.hides_macros else source, tried.grammar).root()
         suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": r"\A\z"}])
+        if language.name == "ruby":  # this grammar takes a stray `end` for a name
+            suspects += [node for node in root.children() if node.kind() == "identifier" and node.text() == "end"]
         trees.append(Tree(root, [node for node in suspects if _is_fault(node)], tried))
         if not trees[-1].faults:
             break

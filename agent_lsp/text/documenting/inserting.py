@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agent_lsp.text.documenting.symbols import Symbol
 from agent_lsp.text.languages import Language
+from agent_lsp.text.masking import masked
 from agent_lsp.text.trees import Node, Tree, is_comment, parse, parse_python
 
 _MAX_PROOFS = 64  # each parses the whole file
@@ -68,6 +69,10 @@ class _Proof:
             return False
         # Each piece must be docs from end to end, and no doc may reach out of it.
         spans = {span.start.index: span.end.index for span in (doc.range() for doc in docs)}
+        if self._language.name == "php":  # its tree has no HTML
+            code = masked(self._language, text)
+            if any(code[place.start : place.stop] != text[place.start : place.stop] for place in places):
+                return False
         if self._language.name == "kotlin":  # its grammar leaves some comments out of the tree
             comment = re.compile(r"(?s)/\*(?:(?!/\*|\*/).)*\*/")
             spans.update(match.span() for place in places if (match := comment.search(text, place.start, place.stop)))
@@ -112,9 +117,13 @@ def _python_code(module: ast.Module) -> list[object]:
     for node in nodes:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             node.body = node.body[ast.get_docstring(node, clean=False) is not None :]
-        nodes += ast.iter_child_nodes(node)
         code.append(type(node))
         for _, value in ast.iter_fields(node):
-            values = value if isinstance(value, list) else [value]
-            code.append([None if isinstance(item, ast.AST) else item for item in values])
+            items = value if isinstance(value, list) else (value,)
+            code.append(len(items))
+            for item in items:
+                if isinstance(item, ast.AST):
+                    nodes.append(item)
+                else:
+                    code.append(item)
     return code

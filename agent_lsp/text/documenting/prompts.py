@@ -1,7 +1,6 @@
 """What a model is asked. It sees the code and writes only the words."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from agent_lsp.text.documenting.style import Style
 from agent_lsp.text.documenting.symbols import Symbol
@@ -14,39 +13,50 @@ _SYSTEM = """\
 You write documentation for source code. Each symbol to document is marked in the code with a number, as in [#1]. \
 Reply with one entry for each mark, in order, and nothing else:
 
-1: {example}
+1: A one-sentence summary.
 {tags}
-Say what a caller needs and the name does not tell, and only what the code shows. {voice} Add a second line only \
-for what would surprise a caller. Write plain text, in the human language of the code's comments: no code, no comment \
-markers, no quotes around it."""
+Say what a caller needs and the name does not tell, and only what the code shows. Start {voice}. Add a second line \
+only for what would surprise a caller. Write plain text, in the human language of the code's comments: no code, \
+no comment markers, no quotes around it."""
 _TAGS = """\
 @param NAME What it is.
 @return What comes back.
 @throws TYPE When.
 
-Give only the @ lines that apply."""
+Give only the @ lines that apply.
+"""
 
 
-class Voice(NamedTuple):
-    rule: str
-    example: str
-
-
-def _voice(language: Language) -> Voice:
-    if language.name == "python":
-        return Voice(
-            "Start a function's with an imperative verb.", "Return the area of a circle with the given radius."
-        )
-    if language.name == "go":
-        return Voice("Start with the symbol's name.", "Area returns the area of a circle with the given radius.")
-    return Voice("Start a function's with a third-person verb.", "Returns the area of a circle with the given radius.")
+SMALL_SYSTEM = "You write one-sentence documentation for code."
+# A function and a type for each voice that docs are written in: its name, its code, its doc.
+_SMALL_EXAMPLES = {
+    "python": [
+        (
+            "Stack",
+            "class Stack:\n    def push(self, item):\n        self.items.append(item)",
+            "A collection whose last item comes out first.",
+        ),
+        ("area", "def area(radius):\n    return math.pi * radius * radius", "Return the area of a circle."),
+    ],
+    "go": [
+        ("Point", "type Point struct {\n\tX, Y int\n}", "Point is a position in the plane."),
+        ("Area", "func Area(r float64) float64 {\n\treturn math.Pi * r * r\n}", "Area returns the area of a circle."),
+    ],
+    "javascript": [
+        (
+            "Stack",
+            "class Stack {\n  push(item) { this.items.push(item); }\n}",
+            "A collection whose last item comes out first.",
+        ),
+        ("area", "function area(radius) {\n  return PI * radius * radius;\n}", "Returns the area of a circle."),
+    ],
+}
 
 
 def system_prompt(language: Language, style: Style) -> str:
-    tags = f"{_TAGS} " if style.tags else ""
-    return _SYSTEM.format(example="A one-sentence summary.", tags=tags, voice=_voice(language).rule).replace(
-        " \n", "\n"
-    )
+    voices = {"python": "a function's with an imperative verb", "go": "each with its symbol's name"}
+    voice = voices.get(language.name, "a function's with a third-person verb")
+    return _SYSTEM.format(tags=_TAGS if style.tags else "", voice=voice)
 
 
 def marked_code(name: str, lines: list[str], symbols: Sequence[Symbol], room: int) -> str:
@@ -63,7 +73,7 @@ def marked_code(name: str, lines: list[str], symbols: Sequence[Symbol], room: in
     for at in shown:
         if any(lines[between].strip() for between in range(previous + 1, at)):
             text.append("...")
-        text.append(lines[at][:_MAX_LINE] + marks.get(at, ""))
+        text.append(lines[at][:_MAX_LINE].replace("[#", "[ #") + marks.get(at, ""))
         previous = at
     return "\n".join(text)
 
@@ -78,21 +88,10 @@ def _lines_to_show(lines: list[str], symbols: Sequence[Symbol], room: int) -> li
         most = most * 2 // 3
 
 
-SMALL_SYSTEM = "You write one-sentence documentation for code."
-
-
 def small_examples(language: Language) -> list[tuple[str, str]]:
     """Questions and answers that show a small model what to do. They start every request, so they are read once."""
-    code = "def area(radius):\n    return math.pi * radius * radius"
-    if language.name != "python":
-        code = "function area(radius) {\n  return PI * radius * radius;\n}"
-    name = "Area" if language.name == "go" else "area"
-    return [
-        (
-            _small_question(code.replace("def area", f"def {name}").replace("n area", f"n {name}"), name),
-            _voice(language).example,
-        )
-    ]
+    examples = _SMALL_EXAMPLES.get(language.name, _SMALL_EXAMPLES["javascript"])
+    return [(_small_question(code, name), answer) for name, code, answer in examples]
 
 
 def small_question(lines: list[str], symbol: Symbol, room: int) -> str:

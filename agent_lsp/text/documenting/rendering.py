@@ -143,10 +143,11 @@ def _tag_lines(language: Language, style: Style, symbol: Symbol, doc: Doc, width
     if tags is None:
         return
     described = [(name, kind, doc.parameters.get(name.lstrip("*$"), "")) for name, kind in signature.parameters if name]
+    raised = [(escape(language, name), "", text) for name, text in doc.raises.items()]
     sections = (
         (tags.parameter, described),
         (tags.returns, [] if signature.result is None else [("", signature.result, doc.returns)]),
-        (tags.raises, [] if language.name in ("c", "lua") else [(name, "", text) for name, text in doc.raises.items()]),
+        (tags.raises, [] if symbol.is_type or language.name == "lua" else raised),
     )
     is_first = True
     for section, entries in sections:

@@ -10,17 +10,20 @@ from agent_lsp.text.documenting.symbols import Symbol
 _MAX_LINE = 2_000  # characters. A longer one is a model's loop.
 _MAX_LINES = 60  # of one entry
 
-_NUMBERED = (
-    r"""[\s*`"'>-]*(?:#+ )?"""
-    r"""(?:\[?#\s*(\d{1,6})\]?[*`"']*\s*[:.)-]?|\[(\d{1,6})\]:?|(\d{1,6})[*`"']*\s*(?::|[.)|-](?=\s|$|\*\*)))"""
-    r"(?:\*\*)?\s*(.*)"
+# Ways to number an entry. The first that a reply uses is its way, so a numbered list in a doc is no entry.
+_LEAD = r"""[\s*`"'>-]*+(?:#+ )?"""
+_NUMBERINGS = (
+    _LEAD + r"""\[?#?(\d{1,6})\]?[*`"']*\s*:(?:\*\*)?\s*(.*)""",
+    _LEAD + r"""(?:\[#?|#)(\d{1,6})\]?[*`"']*\s*[.)-]?\s*(.*)""",
+    _LEAD + r"""(\d{1,6})[*`"']*\s*[.)|–—-](?:\*\*)?(?:\s+|$)(.*)""",
+    r"(\d{1,6})\s+(.*)",
 )
 _NAMED = r"""[\s*`"'-]*([^\s`*"'(]+?)(?:\([^()]*\))?[*`"']*(?::|\s+[-–—])\**\s+(.*)"""
 _TAG = r"[@:\\](param|arg|returns?|throws?|raises?|exception)\b:?\s*(?:\{[^{}]*\}\s+(?=\w+\s))?(.*)"
-_TAG_NAME = r"[`*$&{\[]*([\w.\\]+)[`}\]]*\s*(?:[:–—-]\s*)?(.*)"
+_TAG_NAME = r"[`*$&{\[]*((?:::|[\w.\\])+)[`}\]]*\s*(?:[:–—-]\s*)?(.*)"
 _REFUSAL = r"(?i)(?:sorry|i'm sorry|i am sorry|i can(?:no|'|’)t|i(?:'m| am) (?:not |un)able|as an ai|n/a\W*$|todo\b)"
 _CHATTER = r"(?i)(?:here(?:'s| is| are)|sure\b|certainly|of course|let me know|i hope|hope th).*"
-_CODE = r"(?:async )?(?:def|class|function|func|fn|fun) \w+\s*[(:{<]|.*[{};]$|<tool_call"
+_CODE = r"(?:async )?(?:def|class|function|func|fn|fun) \w+\s*[(:{<]|.*(?:\{|\);)$|\}$|<tool_call"
 
 
 def read_entries(reply: str, symbols: Sequence[Symbol], is_cut_off: bool) -> dict[int, Doc]:
@@ -68,15 +71,15 @@ def _as_lines(reply: str) -> list[str]:
 
 def _entries(lines: list[str], symbols: Sequence[Symbol]) -> dict[int, list[str]]:
     lines = [line for line in lines if len(line) <= _MAX_LINE]
-    is_numbered = any(re.match(_NUMBERED, line) for line in lines)
+    numbering = next((way for way in _NUMBERINGS if any(re.match(way, line) for line in lines)), None)
     names = [symbol.name for symbol in symbols]
     entries: dict[int, list[str]] = {}
     entry: list[str] = []
     for line in lines:
         index, text = None, line
-        if is_numbered and (match := re.match(_NUMBERED, line)):
-            index, text = int(match[1] or match[2] or match[3]) - 1, match[4]
-        elif not is_numbered and (match := re.match(_NAMED, line)):
+        if numbering and (match := re.match(numbering, line)):
+            index, text = int(match[1]) - 1, match[2]
+        elif not numbering and (match := re.match(_NAMED, line)):
             name = match[1] if match[1] in names else match[1].rpartition(".")[2]
             index = next((at for at, known in enumerate(names) if known == name and at not in entries), None)
             text = line if index is None else match[2]
@@ -126,7 +129,7 @@ def _add_tag(doc: Doc, tag: str, text: str) -> None:
     elif named := re.match(_TAG_NAME, text):
         if tag in ("param", "arg"):
             doc.parameters[named[1]] = named[2]
-        elif "\\u" not in named[1]:
+        else:
             doc.raises[named[1]] = named[2]
 
 

@@ -28,16 +28,18 @@ def signature_of(language: Language, definition: Definition) -> Signature:
         (child for child in node.children() if child.kind() in ("function_value_parameters", "parameter_list")), None
     )
     nodes = listed.named_children() if listed else node.field_children("parameter")
+    receivers = ("self", "cls") if language.name == "python" else ("this",)
     parameters = tuple(
         Parameter(name, _type_of(node, "type"))
         for node in nodes
-        if not is_comment(node) and (name := _name_of(node)) not in ("self", "cls", "this") and node.text() != "void"
+        if not is_comment(node) and (name := _name_of(node)) not in receivers and node.text() != "void"
     )
     result = _type_of(node, "return_type") or _type_of(node, "returns") or _type_of(definition.node, "type")
     if result == "void" and language.has_macros and definition.node.field("declarator") != node:
         result = "void *"
     is_constructor = "constructor" in node.kind() or definition.name in ("constructor", "__init__", "__construct")
-    return Signature(parameters, None if definition.is_type or is_constructor or result in _NO_RESULT else result)
+    has_none = definition.is_type or is_constructor or node.kind() == "property_declaration" or result in _NO_RESULT
+    return Signature(parameters, None if has_none else result)
 
 
 def _name_of(node: Node) -> str:

@@ -18,7 +18,8 @@ _DIRECTIVE = (
 # Comments that describe no symbol, though they may stand above one.
 _NO_DOC = (
     r"(?i)#!|[/*#\s-]*(?:todo|fixme|xxx|hack|copyright|spdx|frozen.string.literal|(?:en)?coding\s*[:=]|typed:"
-    r"|rubocop:|luacheck:|clang-format|nolint|#?(?:end)?region\b|mark:|[=*~_-]{3,}.*[=*~_/-]{3,}$)|\W*$"
+    r"|rubocop:|luacheck:|clang-format|nolint|#?(?:end)?region\b|mark:)"
+    r"|\W*[=*~_-]{3}.*[=*~_/-]{3}$|\W*$"
 )
 _SECTION = r"(?s)[/*!\s]*[@\\](?:file|module|license|fileoverview|typedef|callback|name|(?:def|addto)group|[{}])"
 
@@ -100,7 +101,15 @@ def comment_slot(language: Language, definition: Definition, lines: list[str]) -
         start = comment.range().start
         after = f"\n{indent}//\n" if language.name == "go" else "\n"  # as gofmt sets directives apart
     at = start.index - start.column + lines[start.line].startswith("\ufeff")
-    return Slot(at, at, indent, indent, after)
+    return Slot(at, at, indent, "\n" + indent if _is_crowded(language, start.line, above, lines) else indent, after)
+
+
+def _is_crowded(language: Language, line: int, above: list[Node], lines: list[str]) -> bool:
+    """Whether a doc at this line needs a blank one before it: after the file's header, or as gofmt has it."""
+    if not line or not language.plain_docs or not lines[line - 1].strip():
+        return False
+    follows_header = bool(above) and above[-1].range().start.line == 0
+    return follows_header or (language.name == "go" and not _indent_of(lines[line]))
 
 
 def _first_macro(node: Node) -> Node:
@@ -160,19 +169,24 @@ def _existing_doc(
     if marked:
         return "\n".join(marked)
     # Tools also take a marked comment from beyond a blank line, unless it heads the file.
-    if above and not run and above[0].range().start.line > 2 and _is_marked(language, above[0].text()):
+    is_apart = bool(above) and not run and not _heads_file(above[0])
+    if is_apart and _is_marked(language, above[0].text()):
         return above[0].text().rstrip()
-    if language.has_macros and above and not run and _is_gnu_doc(above[0], line):
+    if is_apart and language.has_macros and _is_gnu_doc(above[0], line):
         return above[0].text()
     if language.name == "kotlin" and not above and (doc := _block_above(line, lines)).startswith("/**"):
         return doc  # its grammar leaves some comments out of the tree
     return "" if _is_exempt(language, definition, lines) else None
 
 
+def _heads_file(comment: Node) -> bool:
+    earlier = _token_before(comment)
+    return earlier is None or earlier.kind() in ("php_tag", "hash_bang_line")
+
+
 def _is_gnu_doc(comment: Node, line: int) -> bool:
     """Whole sentences, a blank line above the symbol. A heading has no full stop."""
-    span = lines_of(comment)
-    return span.start > 2 and span.stop == line - 1 and bool(re.search(r"\w\.\s+\*/$", comment.text()))
+    return lines_of(comment).stop == line - 1 and bool(re.search(r"\w\.\s+\*/$", comment.text()))
 
 
 def _block_above(line: int, lines: list[str]) -> str:

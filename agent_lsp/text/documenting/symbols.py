@@ -61,7 +61,7 @@ def survey(language: Language, text: str, selection: range | None = None) -> Sur
         found.append(_Found(definition, tuple(owners), slot))
         owners.append(definition)
     docs = [entry.slot for entry in found if isinstance(entry.slot, str) and entry.slot]
-    chosen = _one_of_each(language, found) if selection is None else _selected(found, selection)
+    chosen = _one_of_each(language, found if selection is None else _selected(found, selection))
     symbols = [
         Symbol(
             definition.name,
