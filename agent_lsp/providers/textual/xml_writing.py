@@ -39,7 +39,9 @@ def write_response(result: Message, call: ToolCall | None) -> str:
     data = {name: value for name, value in (result.data or {}).items() if value not in (None, "")}
     content = "" if "stdout" in (result.data or {}) else result.content
     summary = result.metadata.summary or ""
-    if result.is_error:
+    if call and call.problem:  # it teaches CDATA, which is hard to read inside CDATA
+        parts = [f"<error>{content}</error>"]
+    elif result.is_error:
         parts = [_output("error", content or summary or "The call failed.")]
     else:
         parts = [_output(name, text) for name, text in (("content", content), ("message", summary)) if text]

@@ -99,6 +99,12 @@ def test_file_text_cannot_close_the_envelope(exchange):
     assert etree.fromstring(response(exchange, content)).findtext("result/content") == content
 
 
+def test_the_lesson_after_a_broken_call_is_not_wrapped(exchange):
+    [call] = exchange('<tool_call name="write_file"><content>x').reply.tool_calls
+    messages = [Message(role="assistant", tool_calls=[call]), result_of(call, call.problem, is_error=True)]
+    assert f"<error>{call.problem}</error>" in exchange(messages=messages).sent.messages[-1].content
+
+
 def test_native_requests_are_untouched(exchange, history):
     sent = exchange(tool_format="native", messages=history).sent
     assert sent.messages is history and sent.tools and sent.system == "Be brief."
