@@ -30,7 +30,10 @@ def encode_items(items: list[Json]) -> bytes:
 
 def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
     """An object of `fields`, which must not be empty, and of an array of encoded items."""
-    return b'%b,"%b":[%b]}' % (encode(fields)[:-1], name.encode(), b",".join(filter(None, items)))
+    parts = list(filter(None, items)) or [b""]
+    parts[0] = b'%b,"%b":[%b' % (encode(fields)[:-1], name.encode(), parts[0])
+    parts[-1] += b"]}"
+    return b",".join(parts)  # the only copy that is made of a long history
 
 
 def data_url(image: Image) -> str:

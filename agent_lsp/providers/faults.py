@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from agent_lsp.errors import ContextOverflow, ProviderError
+from agent_lsp.providers.encoding import well_formed
 from agent_lsp.providers.vendors import Endpoint
 
 _OVERFLOW = (
@@ -41,7 +42,7 @@ class Fault(Exception):
         return re.search(pattern, self.detail, re.IGNORECASE) is not None
 
     def explained(self, endpoint: Endpoint) -> ProviderError:
-        detail = " ".join(endpoint.redact(self.detail).split())[:600].rstrip(".")
+        detail = well_formed(" ".join(endpoint.redact(self.detail).split())[:600]).rstrip(".")
         if self.kind == "overflow":
             named = re.search(_WINDOW, self.detail, re.IGNORECASE)
             message = f"The conversation is too long for {endpoint.id}: {detail}. Start a new session or attach less."

@@ -13,7 +13,7 @@ PATIENCE = 1.0  # seconds: a list is wanted at once, and a server that is down i
 async def models_of(endpoint: Endpoint, transport: Transport) -> dict[str, str]:
     """Each model's id and description."""
     name = endpoint.provider
-    if endpoint.is_hosted or (endpoint.vendor.models and endpoint.key):
+    if endpoint.vendor.models or (endpoint.is_hosted and endpoint.api != "ollama"):
         return {f"{name}/{model}": f"Hosted by {name}, with your key" for model in endpoint.vendor.models}
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     with suppress(Fault, TimeoutError, AttributeError, LookupError, TypeError, ValueError):

@@ -72,7 +72,7 @@ class Providers:
         self._keys[provider] = key.strip()
 
     async def available(self, settings: Settings) -> list[ModelChoice]:
-        """The models that can be used now. Only servers on the user's own machine or network are asked."""
+        """The models that can be used now. Only Ollama and the user's own servers are asked."""
         from agent_lsp.providers.listing import models_of
 
         usable = [endpoint for endpoint in self._endpoints(settings) if not endpoint.lacks_key]

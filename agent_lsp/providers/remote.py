@@ -14,7 +14,7 @@ from agent_lsp.errors import ContextOverflow
 from agent_lsp.messages import Message
 from agent_lsp.providers.base import Listener, ModelInfo, Reply, Request
 from agent_lsp.providers.encoding import Json, encode_items
-from agent_lsp.providers.faults import Fault
+from agent_lsp.providers.faults import Fault, dropped
 from agent_lsp.providers.prices import Tariff
 from agent_lsp.providers.reader import Reader
 from agent_lsp.providers.transport import Transport
@@ -35,7 +35,7 @@ _STALE_THINKING = (
     r"different conversation|invalid.{0,20}signature|signature.{0,20}(invalid|not valid)|encrypted.content"
 )
 _NO_IMAGE = "\n\n[An image was left out here because this model cannot take it.]"
-_RETRY_REASONS = {"rate": "is limiting requests", "connection": "lost its connection"}
+_RETRY_REASONS = {"rate": "is limiting requests", "connection": "does not answer", "dropped": "broke off its reply"}
 
 
 class RemoteProvider(ABC):
@@ -55,6 +55,7 @@ class RemoteProvider(ABC):
         self._window_is_known = endpoint.settings.context_window is not None
         self._tariff = Tariff.of(endpoint)
         self._cache_key = f"{endpoint.api} {endpoint.id}"
+        self._adjustments = 0
         self._refused: set[str] = set()
         self._told: set[tuple[str, int]] = set()  # sessions, each with how many images it was told were left out
 
@@ -79,21 +80,21 @@ class RemoteProvider(ABC):
             self._leave_out_images(request, listener)
         retries = 0
         while True:
-            reader = self.reader(listener)
+            reader, adjustments = self.reader(listener), self._adjustments
             try:
                 reply = await self._attempt(request, reader)
             except Fault as fault:
                 if self.adjust(fault, request, listener):
+                    self._adjustments += 1
+                if self._adjustments != adjustments:  # just now, or by another request that met the same refusal
                     reader.take_back()
                     continue
-                wait = _wait(fault, retries)
-                if wait is None:
+                if (wait := _wait(fault, retries)) is None:
                     raise self._failure(fault) from None
                 reader.take_back()
                 retries += 1
-                await _count_down(
-                    wait, f"{self.endpoint.provider} {_RETRY_REASONS.get(fault.kind, 'failed')}", listener
-                )
+                trouble = _RETRY_REASONS.get(fault.kind, "failed")
+                await _count_down(wait, f"{self.endpoint.provider} {trouble}", listener)
             else:
                 if self._tariff:
                     await self._tariff.charge(reply.usage, reader.cache_writes)
@@ -106,7 +107,8 @@ class RemoteProvider(ABC):
         """Leave out what the server has just refused, if the request makes sense without it. Each happens once."""
         if fault.kind not in ("request", "model", "server"):
             return False
-        fault = Fault(fault.kind, re.sub(rf"\b{re.escape(self.endpoint.model)}\b", "", fault.detail))  # "llama-vision"
+        # A model's name, such as llama-vision, says nothing about what was refused.
+        fault = Fault(fault.kind, re.sub(rf"\b{re.escape(self.endpoint.model)}\b", "", fault.detail))
         if fault.says(r"image|\bvision|multi.?modal") and self._leave_out_images(request, listener):
             return True
         if fault.kind != "request":
@@ -147,16 +149,11 @@ class RemoteProvider(ABC):
 
     def _leave_out_images(self, request: Request, listener: Listener) -> bool:
         pictured = [message for message in request.messages if message.images]
-        changed = self._substitute(
-            [(old, old.amended(images=None, content=old.content + _NO_IMAGE)) for old in pictured]
-        )
-        if (
-            pictured
-            and (told := (request.session_id, sum(len(old.images or ()) for old in pictured))) not in self._told
-        ):
-            self._told.add(told)
+        occasion = (request.session_id, sum(len(message.images or ()) for message in pictured))
+        if pictured and occasion not in self._told:
+            self._told.add(occasion)
             listener.notice(f"{self.info.id} does not take the attached images, so it answers without them.")
-        return changed
+        return self._substitute([(old, old.amended(images=None, content=old.content + _NO_IMAGE)) for old in pictured])
 
     def _substitute(self, pairs: list[tuple[Message, Message]]) -> bool:
         """From now on, send the second of each pair in place of the first. False if that changes nothing."""
@@ -172,13 +169,15 @@ class RemoteProvider(ABC):
                 if self._tariff:
                     self._tariff.load()  # while the model writes
                 await _read(chunks, reader)
-            if reader.finish is None:
-                raise Fault("connection", "it closed before the reply was complete", passing=True)
-            return reader.reply(request.messages)
+        except Fault as fault:
+            if not (reader.finish and fault.kind in ("dropped", "connection")):  # otherwise only the usage was lost
+                raise
         except (AttributeError, LookupError, TypeError, ValueError) as error:  # readers trust the events' shape
-            raise Fault(
-                "server", f"its reply is not in the form of the {self.endpoint.api} API", passing=True
-            ) from error
+            detail = f"its reply is not in the form of the {self.endpoint.api} API"
+            raise Fault("server", detail, passing=True) from error
+        if reader.finish is None:
+            raise dropped()
+        return reader.reply(request.messages)
 
     def _failure(self, fault: Fault) -> Exception:
         error = fault.explained(self.endpoint)
@@ -206,7 +205,7 @@ async def _read(chunks: AsyncIterator[bytes], reader: Reader) -> None:
 
 def _wait(fault: Fault, retries: int) -> float | None:
     """Seconds until the next attempt, or None if there is to be none."""
-    unreachable = fault.kind == "connection" and not fault.says("reply was complete")
+    unreachable = fault.kind in ("connection", "proxy")
     if not fault.passing or retries >= (RETRIES_TO_CONNECT if unreachable else RETRIES):
         return None
     if fault.wait is not None:

@@ -127,14 +127,15 @@ class Endpoint:
 
     @property
     def lacks_key(self) -> bool:
-        # A vendor's name with another address may be a server of the user's own, which needs no key.
-        at_vendor = self.is_hosted and self.base_url == self.vendor.base_url
-        return not self.key and (at_vendor or self.settings.api_key_env is not None)
+        return not self.key and bool(self.settings.api_key_env or (self.key_variable and self.api != "ollama"))
 
     def url(self, path: str) -> str:
         """`path` goes before the query that some gateways have in their address."""
         base, _, query = self.base_url.partition("?")
-        address = base.rstrip("/") + path
+        base = base.rstrip("/")
+        if path.startswith(("/v1", "/api/")):  # these APIs want the bare origin, but people paste it with /v1
+            base = base.removesuffix("/v1")
+        address = base + path
         return f"{address}{'&' if '?' in path else '?'}{query}" if query else address
 
     def redact(self, text: str) -> str:
@@ -162,12 +163,15 @@ def resolve(name: str, model: str, settings: Settings, given_key: str | None = N
     if not _is_address(base_url):
         also = " or OLLAMA_HOST" if name == "ollama" else ""
         raise SettingsError(f"Set providers.{name}.baseUrl{also} to the http or https address of its server.")
+    api = own.api or vendor.api
+    if not own.base_url and api.startswith("openai") and not vendor.api.startswith("openai"):
+        base_url = base_url.rstrip("/") + "/v1"
     variables = variables_of(name, settings)
     if name == "ollama" and not own.api_key_env and not base_url.startswith("https:"):
         variables = ()  # that key is for Ollama's cloud
     variable = next((each for each in variables if os.environ.get(each, "").strip()), next(iter(variables), None))
     key = (given_key or os.environ.get(variable or "", "")).strip()
-    return Endpoint(name, model, own.api or vendor.api, base_url, key, variable, vendor, own, settings.reasoning_effort)
+    return Endpoint(name, model, api, base_url, key, variable, vendor, own, settings.reasoning_effort)
 
 
 def origin_of(url: str) -> str:

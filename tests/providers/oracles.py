@@ -71,7 +71,7 @@ def _gemini(body):
 
 
 def _ollama(body):
-    from ollama._types import ChatRequest
+    from ollama._types import ChatRequest, Message
 
     # The Python client lags behind the server's api/types.go, which has these fields too.
     known = json.loads(json.dumps({name: body[name] for name in body if name not in ("truncate", "shift")}))
@@ -79,6 +79,7 @@ def _ollama(body):
     results = [message.pop("tool_call_id") for message in known["messages"] if message["role"] == "tool"]
     for message in known["messages"]:
         message["images"] = [{"value": image} for image in message.get("images", ())]
+        Message.model_validate(message, extra="forbid")
     ChatRequest.model_validate(known, extra="forbid")
     assert (body["truncate"], body["shift"]) == (False, False) and body["options"]["num_ctx"]
     return calls, results

@@ -1,5 +1,6 @@
 """Refusals: which are tried again, which are worked around, and what the user is told."""
 
+import asyncio
 import json
 from email.utils import formatdate
 from time import time
@@ -120,6 +121,14 @@ async def test_a_refused_option_is_left_out_from_then_on(open_model, server, mes
     first, *later = server.requests
     assert [first.keys() - body.keys() for body in later] == [{gone}] * 2 and len(heard.notices) == notices
     assert 99 in later[1].values()
+
+
+async def test_requests_that_meet_the_same_refusal_at_once_all_go_on(open_model, server):
+    server.script(
+        *[lambda body: refuse(400, "Unknown field: stream_options") if "stream_options" in body else "Hi."] * 6
+    )
+    provider = await open_model()
+    assert [reply.text for reply in await asyncio.gather(*(ask(provider) for _ in range(3)))] == ["Hi."] * 3
 
 
 async def test_a_model_that_refuses_images_goes_on_without_them(open_model, server):

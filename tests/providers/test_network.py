@@ -236,7 +236,7 @@ async def test_a_failing_proxy_is_named_without_its_password(open_model, listen,
 
 async def test_a_proxy_that_is_down_is_not_taken_for_the_model(open_model, monkeypatch, closed_port):
     monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{closed_port}")
-    with pytest.raises(ProviderError, match="proxy.*nothing is listening.*HTTPS_PROXY"):
+    with pytest.raises(ProviderError, match=r"proxy.*nothing is listening.*HTTPS_PROXY"):
         await ask(await open_model(baseUrl=f"https://{HOST}"))
 
 

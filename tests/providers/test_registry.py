@@ -73,6 +73,23 @@ def test_ollama_host_may_leave_parts_out_and_only_https_gets_the_cloud_key(monke
     assert (endpoint.base_url, bool(endpoint.key)) == (address, address.startswith("https"))
 
 
+@pytest.mark.parametrize(
+    ("name", "own", "path", "address"),
+    [
+        (
+            "huggingface",
+            {"api": "openai-chat"},
+            "/chat/completions",
+            "https://router.huggingface.co/v1/chat/completions",
+        ),
+        ("vercel", {"api": "anthropic"}, "/v1/messages", "https://ai-gateway.vercel.sh/v1/messages"),
+        ("own", {"api": "ollama", "baseUrl": "http://box.test/v1/"}, "/api/chat", "http://box.test/api/chat"),
+    ],
+)
+def test_an_address_has_its_version_once(name, own, path, address):
+    assert resolve(name, "m", configured(**{name: own})).url(path) == address
+
+
 async def test_with_nothing_set_up_only_the_embedded_model_is_offered(providers):
     assert [choice.id for choice in await providers.available(Settings())] == ["local/default"]
 
