@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.editor import Editor
 from tests.support.model import KEY, ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -77,3 +78,32 @@ def user_config(home, model):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(model.config())
     return path
+
+
+@pytest.fixture
+async def connect(project, model):
+    """Starts a server on the project. `provider` amends the scripted one; `client` goes to Editor.start."""
+    editors = []
+
+    async def connect(provider=None, client=None, **settings):
+        editors.append(editor := Editor(project.root))
+        await editor.start(model.settings(**provider or {}) | settings, **client or {})
+        return editor
+
+    yield connect
+    for editor in editors:
+        await editor.close()
+
+
+@pytest.fixture
+def play(connect, model):
+    """One chat in which the model takes these steps, a reply each. Returns the editor, with the chat's `result`."""
+
+    async def play(*steps, **options):
+        model.script(*steps)
+        editor = await connect(**options)
+        editor.result = await editor.chat()
+        assert editor.result["stopReason"] == "done" and not model.steps, editor.result
+        return editor
+
+    return play

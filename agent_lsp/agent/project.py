@@ -1,8 +1,9 @@
 """What all the runs of one workspace share."""
 
 import logging
+import zlib
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from agent_lsp.agent.store import Store
 from agent_lsp.agent.toolbox import Toolbox
 from agent_lsp.providers.registry import Providers
 from agent_lsp.settings import Settings
+from agent_lsp.user_files import data_folder
 from agent_lsp.workspace.view import Workspace
 
 _MCP_PATIENCE = 4  # seconds, for the first message only
@@ -36,6 +38,12 @@ class Project:
         self._in_force: Loaded | None = None
         self._mcp_awaited: object = {}
         self.give_settings(*given_settings)
+
+    @cached_property
+    def chat_pages(self) -> Path:
+        """Where editors with no plugin keep this workspace's chats, each named after its session."""
+        root = self.workspace.guard.root
+        return data_folder().resolve() / "chats" / f"{root.name}-{zlib.crc32(bytes(root)):08x}"
 
     def give_settings(self, *layers: Any) -> None:
         guard = self.workspace.guard

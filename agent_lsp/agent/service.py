@@ -1,7 +1,6 @@
 """Everything that can be asked of the agent in one workspace. The server, the command line and Python all call this."""
 
 import asyncio
-from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -93,10 +92,10 @@ class Service:
     def configure(self, session_id: str, approval: Approval) -> None:
         self._session(session_id).approval = approval
 
-    def decide(self, params: DecideParams) -> Awaitable[None]:
+    async def decide(self, params: DecideParams) -> None:
         for flusher in [busy.flusher for busy in (*self.runs.values(), *self._reviewing.values())]:
             if flusher.review and flusher.review.id == params.review_id:
-                return flusher.review.decide(params.accept or (), params.reject or (), params.edited or {})
+                return await flusher.review.decide(params.accept or (), params.reject or (), params.edited or {})
         raise BadRequest(f"No review {params.review_id} is open.")
 
     async def pending(self, session_id: str, editor: Editor) -> list[FileChange]:
@@ -154,6 +153,17 @@ class Service:
         await self.cancel(session_id)
         self.project.store.delete(session_id)
         self._sessions.pop(session_id, None)
+        (self.project.chat_pages / f"{session_id}.md").unlink(missing_ok=True)
+
+    def open_session(self, session_id: str) -> Session:
+        """The session of this id, which is made if there is none yet."""
+        if not session_id.isalnum():
+            raise BadRequest(f"{session_id} is no session id.")
+        try:
+            return self._session(session_id)
+        except BadRequest:
+            self._keep(session := Session(self.project.store, self.workspace, session_id))
+            return session
 
     def status(self, session_id: str | None = None) -> results.Status:
         settings = self.project.load().settings

@@ -1,4 +1,4 @@
-"""The bodies of agents and actions are Jinja templates. They may come from a stranger's project, so they are boxed in."""
+"""The bodies of agents and actions are Jinja templates. They may be a stranger's, so they are boxed in."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -21,6 +21,10 @@ class Client:
     def is_neovim(self) -> bool:
         return self.name == "neovim"
 
+    @property
+    def has_panel(self) -> bool:
+        return "events" in self.custom
+
     @classmethod
     def of(cls, hello: Initialize) -> "Client":
         def at(*keys: str) -> Any:

@@ -12,7 +12,7 @@ from agent_lsp.agent.service import Service
 from agent_lsp.errors import BadRequest
 from agent_lsp.server.editor import LspEditor
 from agent_lsp.server.params import CodeActions, ExecuteCommand
-from agent_lsp.server.plain.editor import OWN_SOURCE, PlainEditor
+from agent_lsp.server.plain.reviews import OWN_SOURCE
 from agent_lsp.wire import explain
 
 RUN_ACTION, CHOOSE = "agentLsp.runAction", "agentLsp.choose"
@@ -21,8 +21,8 @@ FIX, REWRITE = lsp.CodeActionKind.QuickFix.value, lsp.CodeActionKind.RefactorRew
 
 
 class CodeActionMenu:
-    def __init__(self, service: Service, editor: LspEditor, plain: PlainEditor) -> None:
-        self._service, self._editor, self._plain = service, editor, plain
+    def __init__(self, service: Service, editor: LspEditor) -> None:
+        self._service, self._editor, self._plain = service, editor, editor.plain
 
     def list(self, params: CodeActions) -> list[dict[str, Any]]:
         only = params.context.only
@@ -49,7 +49,7 @@ class CodeActionMenu:
                 yield _action(offer.title, FIX, RUN_ACTION, fixing) | {"diagnostics": [offer.diagnostic]}
             elif not unprompted:
                 yield _action(offer.title, REWRITE, RUN_ACTION, {"action": offer.action, **argument})
-        if self._plain.has_no_panel and not unprompted:
+        if not self._plain.client.has_panel and not unprompted:
             yield _action("Open chat", REWRITE, RUN_ACTION, {"action": "chat", **argument})
 
     def execute(self, params: ExecuteCommand) -> dict[str, str] | None:

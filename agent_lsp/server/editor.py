@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from agent_lsp.agent.service import Service
 from agent_lsp.editor import Answer, Diagnostic, FileEdit, Outcome, Question, Review, Verdict
 from agent_lsp.events import Event
+from agent_lsp.server.background import Background
 from agent_lsp.server.client import Client
 from agent_lsp.server.connection import Connection
 from agent_lsp.server.edits import EditSender
 from agent_lsp.server.plain.editor import PlainEditor
 from agent_lsp.server.progress import ProgressReports
 from agent_lsp.wire import Wire, explain
-from agent_lsp.workspace.view import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +33,10 @@ class DiagnosticsReply(Wire):
 
 
 class LspEditor:
-    def __init__(self, connection: Connection, client: Client, workspace: Workspace, plain: PlainEditor) -> None:
-        self._connection, self._client, self._workspace = connection, client, workspace
-        self._plain, self._sender = plain, EditSender(connection, client, workspace)
+    def __init__(self, connection: Connection, client: Client, service: Service, background: Background) -> None:
+        self._connection, self._client, self._workspace = connection, client, service.workspace
+        self._sender = EditSender(connection, client, service.workspace)
+        self.plain = PlainEditor(connection, client, service, self, background)
         self.progress = ProgressReports(connection, client)
 
     @property
@@ -42,26 +44,26 @@ class LspEditor:
         return self._client.previews
 
     def emit(self, event: Event) -> None:
-        if "events" in self._client.custom:
+        if self._client.has_panel:
             self._connection.notify("agent/event", event)
-        self._plain.follow(event)
+        self.plain.follow(event)
         self.progress.follow(event)
 
     async def ask(self, question: Question) -> Answer:
         if "ask" not in self._client.custom:
-            return await self._plain.ask(question)
+            return await self.plain.ask(question)
         return await self._request("agent/ask", question, Answer) or Answer()
 
     async def review(self, review: Review) -> Verdict | None:
         if "review" not in self._client.custom:
-            return await self._plain.review(review)
+            return await self.plain.reviews.review(review)
         return await self._request("agent/review", review, Verdict)
 
     def review_changed(self, review: Review) -> None:
         if "review" in self._client.custom:
             self._connection.notify("agent/reviewChanged", review)
         else:
-            self._plain.review_changed(review)
+            self.plain.reviews.changed(review)
 
     async def apply(self, edits: Sequence[FileEdit], preview: bool = False) -> list[Outcome]:
         return await self._sender.apply(edits, preview)
@@ -70,7 +72,7 @@ class LspEditor:
         if "save" in self._client.custom:
             await self._connection.try_request("agent/save", {"uris": list(map(self._workspace.uri, paths))})
         else:
-            await self._plain.save(paths)
+            await self.plain.questions.have_saved(paths)
 
     async def diagnostics(self, paths: Sequence[Path], settle: bool) -> dict[Path, list[Diagnostic]]:
         if "diagnostics" not in self._client.custom:

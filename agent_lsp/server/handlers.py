@@ -20,7 +20,6 @@ from agent_lsp.server.code_actions import CHOOSE, FIX, REWRITE, RUN_ACTION, Code
 from agent_lsp.server.connection import Connection
 from agent_lsp.server.editor import LspEditor
 from agent_lsp.server.methods import serve_agent
-from agent_lsp.server.plain.editor import PlainEditor
 from agent_lsp.user_files import APP
 from agent_lsp.workspace.uris import spelled_path
 from agent_lsp.workspace.view import Workspace
@@ -63,7 +62,7 @@ class Handlers:
             "codeActionProvider": {"codeActionKinds": [FIX, REWRITE]},
             "executeCommandProvider": {"commands": [RUN_ACTION, CHOOSE]},
             "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
-            **self._served.plain.capabilities,
+            **({} if client.has_panel else {"completionProvider": {"triggerCharacters": ["@"]}}),
         }
         return {"capabilities": capabilities, "serverInfo": {"name": APP, "version": __version__}}
 
@@ -95,9 +94,8 @@ class Served:
         self._options = options.get(_SECTION, options) if isinstance(options, dict) else options
         self._section: Any = None
         self.service = Service(self._workspace, self._options)
-        self.plain = PlainEditor(connection, client, self.service, background)
-        self.plain.editor = editor = LspEditor(connection, client, self._workspace, self.plain)
-        self._menu = CodeActionMenu(self.service, editor, self.plain)
+        editor = LspEditor(connection, client, self.service, background)
+        self._menu = CodeActionMenu(self.service, editor)
         buffers, on = self._workspace.buffers, connection.on
         on(lsp.INITIALIZED, params.Nothing, self._initialized)
         on(lsp.TEXT_DOCUMENT_DID_OPEN, params.OfDocument, self._did_open)
@@ -105,6 +103,7 @@ class Served:
         on(lsp.TEXT_DOCUMENT_DID_SAVE, params.OfDocument, self._did_save)
         on(lsp.TEXT_DOCUMENT_DID_CLOSE, params.OfDocument, lambda p: buffers.close(p.text_document.uri))
         on(lsp.TEXT_DOCUMENT_CODE_ACTION, params.CodeActions, self._menu.list)
+        on(lsp.TEXT_DOCUMENT_COMPLETION, params.AtPosition, editor.plain.pages.complete)
         on(lsp.WORKSPACE_EXECUTE_COMMAND, params.ExecuteCommand, self._execute)
         on(lsp.WORKSPACE_DID_CHANGE_CONFIGURATION, params.DidChangeConfiguration, self._configure)
         on(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, params.DidChangeFolders, self._change_folders)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from agent_lsp.editor import Diagnostic, Range
+from agent_lsp.editor import Diagnostic, Position, Range
 from agent_lsp.wire import Wire
 
 
@@ -34,6 +34,10 @@ class Document(Located):
 
 class OfDocument(Wire):
     text_document: Document
+
+
+class AtPosition(OfDocument):
+    position: Position
 
 
 class WholeText(Wire):

@@ -1,0 +1,9 @@
+"""Code actions are the one control that every editor has, so each answer is offered as one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Choice(NamedTuple):
+    title: str
+    take: Callable[[], object]  # harmless once its question is closed, since a menu can stay open
