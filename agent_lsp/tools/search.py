@@ -20,7 +20,10 @@ class SearchArguments(Arguments):
 class SearchTool(TypedTool[SearchArguments]):
     name = "search_files"
     access = "read"
-    description = "Grep by Python regex; no pattern lists files. Skips ignored files unless path names them. context: lines around."
+    description = (
+        "Grep by Python regex; no pattern lists files. "
+        "Skips ignored files unless path names them. context: lines around."
+    )
     parameters = SearchArguments
 
     def __init__(self) -> None:
