@@ -37,11 +37,11 @@ def checked_image(data: bytes) -> Image:
     too_large = BadRequest(f"The image is too large: over {limits}. Crop or shrink it.")
     if len(data) > MAX_FILE_BYTES:
         raise too_large
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about sizes and odd metadata, which are judged here
     try:
-        with warnings.catch_warnings(action="ignore"):
-            picture = Pillow.open(BytesIO(data), formats=_FORMATS)
+        picture = Pillow.open(BytesIO(data), formats=_FORMATS)
         if picture.width * picture.height > MAX_PIXELS:
-            raise too_large
+            raise Pillow.DecompressionBombError
         picture.load()
         upright = picture.getexif().get(_ORIENTATION, 1) == 1
         if picture.format in ("PNG", "JPEG") and upright and len(data) <= SENT_BYTES and max(picture.size) <= SENT_SIDE:
@@ -54,7 +54,7 @@ def checked_image(data: bytes) -> Image:
         raise BadRequest(
             "The file is damaged, or is not a PNG, JPEG, GIF, WebP or BMP image. Save it as one."
         ) from None
-    except (OSError, SyntaxError, ValueError, EOFError):
+    except Exception:  # damaged data surfaces from Pillow as many unrelated types
         raise BadRequest("The image is damaged or incomplete. Save it again and attach it.") from None
 
 

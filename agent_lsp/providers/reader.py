@@ -75,9 +75,11 @@ class Reader(ABC):
         """What this model must be sent again with the reply."""
         return None
 
-    def say(self, piece: str | None, thinking: bool = False) -> None:
+    def say(self, piece: object, thinking: bool = False) -> None:
         """Pieces wait until the loop is idle, so the listener is called once for all that arrived together."""
         if piece:
+            if not isinstance(piece, str):  # now, since nobody would catch it in the loop's callback
+                raise TypeError("a piece of a reply is not text")
             if not self._unsent:
                 asyncio.get_running_loop().call_soon(self.flush)
             self._unsent.append((thinking, piece))

@@ -30,7 +30,9 @@ LOCAL_SILENCE = 3600  # a CPU can take that long over a full context before the 
 LOOKUP_SILENCE = 15
 DRAIN_SECONDS = 0.2
 
-_REJECTED = r"unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|be verified|no such"
+_REJECTED = (
+    r"unsupported|not (support|enabled)|unknown|unrecognized|unexpected|not permitted|not allowed|be verified|no such"
+)
 _STALE_THINKING = (
     r"different conversation|invalid.{0,20}signature|signature.{0,20}(invalid|not valid)|encrypted.content"
 )
@@ -165,6 +167,14 @@ class RemoteProvider(ABC):
 
     async def _attempt(self, request: Request, reader: Reader) -> Reply:
         try:
+            await self._stream(request, reader)
+            return reader.reply(request.messages)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:  # readers trust the events' shape
+            detail = f"its reply is not in the form of the {self.endpoint.api} API"
+            raise Fault("server", detail, passing=True) from error
+
+    async def _stream(self, request: Request, reader: Reader) -> None:
+        try:
             async with self.send(request) as chunks:
                 if self._tariff:
                     self._tariff.load()  # while the model writes
@@ -172,12 +182,8 @@ class RemoteProvider(ABC):
         except Fault as fault:
             if not (reader.finish and fault.kind in ("dropped", "connection")):  # otherwise only the usage was lost
                 raise
-        except (AttributeError, LookupError, TypeError, ValueError) as error:  # readers trust the events' shape
-            detail = f"its reply is not in the form of the {self.endpoint.api} API"
-            raise Fault("server", detail, passing=True) from error
         if reader.finish is None:
             raise dropped()
-        return reader.reply(request.messages)
 
     def _failure(self, fault: Fault) -> Exception:
         error = fault.explained(self.endpoint)

@@ -1,6 +1,7 @@
 """One conversation with calls, thinking and an image, on every API and between every pair of them."""
 
 import json
+import random
 
 import pytest
 from pydantic import ValidationError
@@ -24,6 +25,7 @@ from tests.providers.wires import (
     stream_of,
     user,
 )
+from tests.support.model import refuse
 
 each_api = pytest.mark.parametrize("api", NATIVE_APIS)
 IMAGE = checked_image(picture())
@@ -148,3 +150,29 @@ async def test_a_schema_is_sent_without_references_or_a_choice_at_its_top(open_m
     await ask(await open_model(api), tools=[ToolSpec("grow", "Grow.", {"$defs": {"Node": node}, "oneOf": branches})])
     sent = json.dumps(server.requests[0]["tools"])
     assert "$" not in sent and "oneOf" not in sent and all(f'"{name}"' in sent for name in ("tree", "label", "next"))
+
+
+def places_in(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places_in(value[key])
+
+
+@each_api
+async def test_a_malformed_event_gives_a_reply_that_can_be_sent_back_or_a_clear_error(
+    open_model, server, api, quick_retries
+):
+    provider, chance, replies = await open_model(api), random.Random(api), 0
+    for _ in range(100):
+        events = events_of(api)
+        holder, key = chance.choice(list(places_in(events)))
+        holder[key] = chance.choice([None, 7, "x", "", [], {}, [7], {"x": 7}])
+        server.steps[:] = [stream_of(api, events), refuse(400, "Over.")]
+        try:
+            reply = await ask(provider)
+        except ProviderError:
+            continue
+        server.steps[:], replies = [stream_of(api)], replies + 1
+        assert (await ask(provider, user(), *answered(reply))).text == WORDS
+    assert replies > 10
