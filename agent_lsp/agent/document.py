@@ -44,7 +44,7 @@ async def document(
     found = await asyncio.to_thread(survey, language, text, lines)
     where = name if lines is None else f"the selection in {name}"
     if not found.undocumented:
-        return Documented(text, _nothing_to_do(found, where))
+        return Documented(text, _nothing_to_do(language, found, where))
     style = await asyncio.to_thread(style_of, language, text, found.docs)
     writer = _Writer(name, language, style, text.split("\n"), model, complete, progress)
     failure = None
@@ -140,8 +140,8 @@ class _Writer:
         return max(docs) + 1 if docs and reply.finish == "length" else len(batch)
 
 
-def _nothing_to_do(found: Survey, where: str) -> str:
-    if found.unreadable or (found.tree.faults and not found.total):
+def _nothing_to_do(language: Language, found: Survey, where: str) -> str:
+    if found.unreadable or (found.tree.faults and not found.total and not language.has_macros):
         return f"Nothing in {where} could be documented: fix its syntax errors, or format it if it is minified."
     if not found.total:
         return f"There is no function or type to document in {where}."

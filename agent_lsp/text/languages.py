@@ -94,7 +94,7 @@ LANGUAGES = (
         ".rs",
         ("rust",),
         functions="function_item function_signature_item macro_definition",
-        types="struct_item enum_item union_item trait_item type_item",
+        types="struct_item enum_item union_item trait_item type_item associated_type",
         attributes="attribute_item",
         doc_opener="///",
     ),

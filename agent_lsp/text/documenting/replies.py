@@ -49,9 +49,8 @@ def read_sentence(reply: str, symbol: Symbol, is_cut_off: bool) -> Doc | None:
     text = sentence[1] if sentence else lines[0]
     # "The function `f` returns" becomes "Returns".
     name, noun = rf"`?{re.escape(symbol.name)}(?:\(\))?`?", "(?:function|method|class)"
-    text = re.sub(
-        rf"^(?:The|This) (?:{name} {noun}|{noun}(?: {name})?) (?:is (?=an? ))?(\w)", lambda m: m[1].upper(), text
-    )
+    subject = rf"(?:The|This) (?:{name} {noun}|{noun}(?: {name})?) (?:is (?=an? ))?|A (?:function|method) that "
+    text = re.sub(rf"^(?:{subject})(\w)", lambda match: match[1].upper(), text)
     doc = _doc([text], symbol)
     return doc if doc.paragraphs and not text.rstrip().endswith(":") else None
 

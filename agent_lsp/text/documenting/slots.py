@@ -17,8 +17,8 @@ _DIRECTIVE = (
 )
 # Comments that describe no symbol, though they may stand above one.
 _NO_DOC = (
-    r"(?i)#!|[/*#\s-]*(?:todo|fixme|xxx|hack|copyright|spdx|frozen.string.literal|(?:en)?coding\s*[:=]|typed:"
-    r"|rubocop:|luacheck:|clang-format|nolint|#?(?:end)?region\b|mark:)"
+    r"#!|[/*#\s-]*(?:(?:TODO|FIXME|XXX|HACK|SPDX|MARK)\b|NOLINT|Copyright (?:\d|\W)|frozen.string.literal"
+    r"|(?:en)?coding\s*[:=]|typed:|rubocop:|luacheck:|clang-format|(?<=#)(?:end)?region\b)"
     r"|\W*[=*~_-]{3}.*[=*~_/-]{3}$|\W*$"
 )
 _SECTION = r"(?s)[/*!\s]*[@\\](?:file|module|license|fileoverview|typedef|callback|name|(?:def|addto)group|[{}])"

@@ -62,6 +62,7 @@ def test_a_useless_reply_gives_nothing(reply, symbols):
         ('"Add it."', False, "Add it."),
         ("The function `add` adds one, e.g. A. It then", True, "Adds one, e.g. A."),
         ("The `add` method adds one.", False, "Adds one."),
+        ("A function that adds one.", False, "Adds one."),
         ("Add one and then", True, None),
         ("The function does the following:", False, None),
         ("```python", False, None),
