@@ -9,7 +9,8 @@ from agent_lsp.errors import ToolError
 from agent_lsp.tools.command import MAX_OUTPUT_CHARS, CommandTool
 from agent_lsp.tools.environment import user_environment
 from agent_lsp.tools.grants import Grants
-from tests.support.processes import eventually, is_running
+from tests.support.editor import until
+from tests.support.processes import is_running
 from tests.support.tool_context import tool_context
 
 
@@ -53,7 +54,7 @@ async def test_errors_can_be_left_out_for_the_model_but_not_the_user(run):
 
 async def test_output_comes_while_the_command_runs(run, project):
     running = asyncio.create_task(run(r"printf '\033[32mready\033[0m'; until [ -e go ]; do sleep 0.02; done"))
-    assert await eventually(lambda: run.live) == ["ready"]
+    assert await until(lambda: run.live) == ["ready"]
     (project / "go").touch()
     assert (await running).data["stdout"] == "ready"
 
@@ -113,10 +114,10 @@ async def test_a_command_that_cannot_start_says_why(run, command, fault):
 
 # A plain child, one in a group of its own, one in a session of its own, and one that ignores the request to end.
 FAMILY = f"""
-sleep 60 & a=$!
-set -m; sleep 60 & b=$!; set +m
-{sys.executable} -c 'import os, time; os.setsid(); open("moved", "w"); time.sleep(60)' & c=$!
-(trap '' TERM; sleep 60) & d=$!
+sleep 300 & a=$!
+set -m; sleep 300 & b=$!; set +m
+{sys.executable} -c 'import os, time; os.setsid(); open("moved", "w"); time.sleep(300)' & c=$!
+(trap '' TERM; sleep 300) & d=$!
 until [ -e moved ]; do sleep 0.02; done
 echo $$ $a $b $c $d; wait
 """
@@ -124,12 +125,12 @@ echo $$ $a $b $c $d; wait
 
 async def test_a_cancel_ends_every_child(run):
     running = asyncio.create_task(run(FAMILY))
-    pids = (await eventually(lambda: run.live))[0].split()
+    pids = (await until(lambda: run.live))[0].split()
     assert len(pids) == 5 and all(map(is_running, pids))
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running
-    await eventually(lambda: not any(map(is_running, pids)), 5)
+    await until(lambda: not any(map(is_running, pids)))
 
 
 async def test_a_timeout_ends_every_child_and_returns_the_output_so_far(run):
@@ -152,7 +153,7 @@ async def test_a_background_child_is_named_and_lives_until_the_tool_closes(run, 
 async def test_a_background_child_can_go_on_printing(run, project):
     await run("(until [ -e go ]; do sleep 0.02; done; seq 100000 && touch done) &")
     (project / "go").touch()
-    await eventually((project / "done").exists)
+    await until((project / "done").exists)
     assert not run.live
 
 

@@ -11,7 +11,8 @@ from agent_lsp.errors import ToolError
 from agent_lsp.tools import mcp
 from agent_lsp.tools.base import MAX_RESULT_CHARS
 from agent_lsp.tools.grants import Grants
-from tests.support.processes import eventually, is_running
+from tests.support.editor import until
+from tests.support.processes import is_running
 from tests.support.tool_context import tool_context
 
 SERVER = str(Path(__file__).parents[1] / "support/mcp_server.py")
@@ -81,15 +82,15 @@ async def test_a_real_server_on_each_transport(transport, servers, project):
     assert flood.startswith("first") and "image content" in flood and len(flood) <= MAX_RESULT_CHARS
 
     hanging = asyncio.create_task(servers.call("s__hang"))
-    assert await eventually(lambda: servers.live) == ["working\n"]
+    assert await until(lambda: servers.live) == ["working\n"]
     hanging.cancel()
-    await eventually((project / "cancelled").exists)
+    await until((project / "cancelled").exists)
     assert (await servers.call("s__add", point={"x": 1, "y": 2})).content == "3"
     assert servers.take_notices() == []
 
     with pytest.raises(ToolError, match="The MCP server s stopped"):
         await servers.call("s__crash")
-    assert "stopped" in (await eventually(servers.take_notices))[0]
+    assert "stopped" in (await until(servers.take_notices))[0]
     assert servers.tool("s__add") is add
 
 
@@ -117,7 +118,7 @@ async def test_an_older_server_whose_list_changes(servers):
     await servers.use(s={"command": sys.executable, "args": ["-c", OLD_SERVER]})
     [grow] = servers.tools()
     assert (await servers.call("s__grow")).content == "The tool gave no output."
-    await eventually(lambda: len(servers.tools()) == 2)
+    await until(lambda: len(servers.tools()) == 2)
     assert servers.tools()[0] is grow
 
 
@@ -142,7 +143,7 @@ async def test_servers_follow_the_settings_and_see_no_key(servers):
     second = (await servers.call("s__pid")).content
     await servers.use()
     assert servers.tools() == []
-    await eventually(lambda: not is_running(first) and not is_running(second))
+    await until(lambda: not is_running(first) and not is_running(second))
     with pytest.raises(ToolError, match="settings changed"):
         await tools[0].run({}, servers.context)
 
