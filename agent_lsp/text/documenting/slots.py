@@ -87,8 +87,9 @@ def comment_slot(language: Language, definition: Definition, lines: list[str]) -
         return doc
     start = top.range().start
     indent, head = _indent_of(lines[start.line]), lines[start.line][: start.column].rstrip()
-    if language.has_macros and start.line and lines[start.line - 1].endswith("\\"):
-        return ""  # part of a macro
+    in_macro = language.has_macros and (lines[start.line - 1].endswith("\\") or lines[start.line].lstrip()[:1] == "#")
+    if in_macro or head.endswith("="):  # what an #if leaves of a statement can look like a declaration
+        return ""
     # Tools would take a doc on the same line as earlier code for that code's.
     if not _starts_line(top, lines) and (not language.has_macros or head.endswith((";", "{", "}", ":"))):
         if len(top.ancestors()) > 1:
