@@ -47,6 +47,7 @@ export interface ReviewSummary {
 export interface PanelState {
   server: ServerState;
   running: boolean;
+  canRetry: boolean;
   progress?: { step: string; percent?: number };
   choices: Partial<Choices>;
   usage?: Usage;
@@ -81,6 +82,7 @@ export interface Host {
   command(name: PanelCommand): void;
   /** Ends once the message is taken; if this fails, the panel puts the draft back. */
   send(draft: Draft): void;
+  retry(): void;
   answer(id: number, answer: Answer): void;
   openSession(sessionId: string): void;
   undo(runId: string): void;

@@ -52,3 +52,7 @@ export function appended<T extends Item>(item: T, more: string): T {
   const text = item.text + more;
   return { ...item, text: item.kind === "tool" ? text.slice(-MAX_OUTPUT_CHARS) : text };
 }
+
+export function tookEffect({ status }: FileChange): boolean {
+  return status === "applied" || status === "partial";
+}

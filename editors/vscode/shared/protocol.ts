@@ -196,7 +196,7 @@ export interface ServerRequests {
   "agent/configure": [{ sessionId: string; approval: Approval }, null];
   "agent/decide": [{ reviewId: string; accept?: string[]; reject?: string[]; edited?: Edited }, null];
   "agent/pending": [{ sessionId: string }, { changes: FileChange[] }];
-  "agent/undo": [{ runId: string }, { changes: FileChange[] }];
+  "agent/undo": [{ runId: string }, { changes: FileChange[]; commands: string[]; message: string }];
   "agent/setKey": [{ provider: string; key: string }, null];
   "agent/sessions": [Nothing, { sessions: Session[] }];
   "agent/history": [{ sessionId: string; internal: boolean }, History];

@@ -23,7 +23,7 @@ export function activate(context: vscode.ExtensionContext): void {
     chats,
     questions: new Questions(server, chats, (chat, news) => panel.announce(chat, news)),
     reviews: new Reviews(server, chats, panel, context),
-    actions: new Actions(server, chats, () => panel.focus()),
+    actions: new Actions(server, chats),
   };
   server.onRequest("agent/save", ({ uris }) => save(uris));
   context.subscriptions.push(

@@ -16,12 +16,21 @@ export function IconButton({ icon, label, onClick }: { icon: string; label: stri
 
 interface ButtonProps {
   primary?: boolean;
-  title?: string;
+
   children: ComponentChildren;
 }
 
-export function Button({ primary, ...rest }: ButtonProps & { onClick: () => void }) {
-  return <button type="button" class={primary ? "button primary" : "button"} {...rest} />;
+/** The second click of a double click is dropped: it could land on the next card, and allow what was never read. */
+export function Button({ primary, onClick, children }: ButtonProps & { onClick: () => void }) {
+  return (
+    <button
+      type="button"
+      class={primary ? "button primary" : "button"}
+      onClick={({ detail }) => detail < 2 && onClick()}
+    >
+      {children}
+    </button>
+  );
 }
 
 export function CommandButton({ command, ...rest }: ButtonProps & { command: PanelCommand }) {

@@ -5,7 +5,7 @@ import { PendingCard, ReviewCard } from "./cards/ReviewCard";
 import { Composer } from "./composer/Composer";
 import { call } from "./host";
 import { Setup } from "./Setup";
-import { chatNumber, items, state } from "./store";
+import { chatNumber, items, lastWords, state } from "./store";
 import { Transcript } from "./transcript/Transcript";
 import { Welcome } from "./Welcome";
 
@@ -14,7 +14,7 @@ function news({ questions, review, running }: PanelState): string {
   if (questions[0]) return questions[0].question;
   if (review) return "Changes are ready for review.";
   if (running) return "The agent is working.";
-  const last = items.value.findLast((item) => item.peek().kind !== "outcome")?.peek();
+  const last = lastWords();
   return last?.kind === "text" || last?.kind === "error" ? last.text.slice(0, 2000) : "";
 }
 

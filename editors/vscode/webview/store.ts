@@ -12,6 +12,11 @@ export const items = signal<Signal<Item>[]>([]);
 /** Changes when another chat is shown. */
 export const chatNumber = signal(0);
 
+/** The last item that is more than a list of changes. */
+export function lastWords(): Item | undefined {
+  return items.value.findLast((item) => item.peek().kind !== "outcome")?.peek();
+}
+
 let byKey = new Map<string, Signal<Item>>();
 
 function applyPatch(patch: Patch): void {

@@ -21,6 +21,7 @@ export class Chat {
   private started = Promise.resolve();
   private markStarted?: () => void;
   private finishedRun?: string;
+  private lastDraft?: Draft;
 
   constructor(
     private readonly server: Server,
@@ -34,7 +35,8 @@ export class Chat {
 
   get state() {
     const { running, progress, usage, questions, review, pending } = this;
-    return { running, progress, usage, questions, review, pending, choices: { ...this.inForce, ...this.chosen } };
+    const choices = { ...this.inForce, ...this.chosen };
+    return { running, progress, usage, questions, review, pending, choices, canRetry: !running && !!this.lastDraft };
   }
 
   async load(sessionId: string): Promise<void> {
@@ -45,9 +47,10 @@ export class Chat {
   }
 
   async refresh(): Promise<void> {
-    const { model, agent, approval, usage } = await this.server.request("agent/status", { sessionId: this.sessionId });
+    const { sessionId } = this;
+    const { model, agent, approval, usage } = await this.server.request("agent/status", { sessionId });
     this.inForce = { model, agent, approval };
-    this.usage = usage;
+    if (sessionId) this.usage = usage; // without one, it is the sum of all chats
     this.changed();
   }
 
@@ -60,7 +63,7 @@ export class Chat {
   async choose(choice: Partial<Choices>): Promise<void> {
     this.chosen = { ...this.chosen, ...choice };
     this.changed();
-    await this.started;
+    await this.named();
     if (choice.approval && this.sessionId) {
       await this.server.request("agent/configure", { sessionId: this.sessionId, approval: choice.approval });
     }
@@ -68,9 +71,10 @@ export class Chat {
 
   /** Starts a run, or steers the one under way. Ends once the server has taken the message. */
   async send(draft: Draft): Promise<void> {
-    await this.started;
+    await this.named();
     if (this.running && this.sessionId) return this.steer(this.sessionId, draft);
     const { message, chips, images } = draft;
+    this.lastDraft = draft;
     const key = this.transcript.addUser({ text: message, attached: chips.map((chip) => chip.label), images });
     this.running = true;
     this.started = new Promise((resolve) => {
@@ -90,15 +94,20 @@ export class Chat {
     await Promise.race([this.started.then(() => (this.running ? undefined : run)), run]);
   }
 
+  async retry(): Promise<void> {
+    if (this.lastDraft && !this.running) await this.send(this.lastDraft);
+  }
+
   async stop(): Promise<void> {
-    await this.started;
+    await this.named();
     if (this.running && this.sessionId) await this.server.request("agent/cancel", { sessionId: this.sessionId });
   }
 
   async undo(runId: string): Promise<void> {
-    const { changes } = await this.server.request("agent/undo", { runId });
+    const { changes, commands, message } = await this.server.request("agent/undo", { runId });
     await saveChanges(changes);
-    this.transcript.markUndone(runId, changes);
+    const isWhole = changes.every(({ status }) => status === "applied");
+    this.transcript.markUndone(runId, changes, isWhole && !commands.length ? "" : message);
   }
 
   async undoLast(): Promise<void> {
@@ -118,8 +127,10 @@ export class Chat {
   apply(event: AgentEvent): void {
     this.progress = event.type === "progress" ? { step: event.step, percent: event.percent } : undefined;
     if (event.type === "start") {
-      if (!this.awaitsStart) this.transcript.addUser({ text: event.message });
-      this.sessionId = event.sessionId;
+      if (event.action) {
+        this.transcript.addUser({ text: event.message });
+        this.lastDraft = undefined;
+      }
       this.running = true;
       this.inForce = { ...this.inForce, model: event.model, agent: event.agent };
       this.endWait();
@@ -134,6 +145,11 @@ export class Chat {
     if (!this.running) return;
     this.becomeIdle();
     this.transcript.addNotice("error", reason, "server");
+  }
+
+  /** Waits until a first run has told this chat its session. */
+  private async named(): Promise<void> {
+    if (!this.sessionId) await this.started;
   }
 
   private async steer(sessionId: string, { message, chips, images }: Draft): Promise<void> {

@@ -3,7 +3,7 @@ import type { Patch } from "../../shared/items";
 import type { AgentEvent, Session } from "../../shared/protocol";
 import { saveChanges } from "../editor/saving";
 import { messageOf } from "../failures";
-import type { Server } from "../server/server";
+import { SERVER_LOST, type Server } from "../server/server";
 import { SECTION } from "../server/settings";
 import { Chat } from "./chat";
 
@@ -35,7 +35,7 @@ export class Chats {
     server.onDidChangeState(({ phase }) => {
       if (phase === "ready") return;
       for (const chat of this.live) {
-        if (!chat.awaitsStart) chat.interrupt("The server stopped during this run. Send a message to carry on.");
+        if (!chat.awaitsStart) chat.interrupt(SERVER_LOST);
       }
     });
     const onSettings = vscode.workspace.onDidChangeConfiguration((change) => {
@@ -48,6 +48,23 @@ export class Chats {
 
   find(sessionId: string): Chat | undefined {
     return [...this.live].find((chat) => chat.sessionId === sessionId);
+  }
+
+  /** The chat of a run. An unknown session is that of a chat's first message, or else of a code action. */
+  ownerOf(sessionId: string, isAction = false): Chat {
+    const known = this.find(sessionId);
+    if (known) return known;
+    const sender = isAction ? undefined : [...this.live].find((chat) => chat.awaitsStart && !chat.sessionId);
+    const { agent: _, ...chosen } = this.current.chosen;
+    const chat = sender ?? this.create(chosen);
+    chat.sessionId = sessionId;
+    chat.running = true;
+    if (!sender) {
+      this.show(chat);
+      this.actionStarted.fire();
+    }
+    this.rememberSession();
+    return chat;
   }
 
   waiting(): Chat[] {
@@ -110,19 +127,10 @@ export class Chats {
 
   private route(event: AgentEvent): void {
     if (event.type === "checkpoint") void saveChanges(event.changes);
-    const known = this.find(event.sessionId);
-    if (event.type !== "start") {
-      known?.apply(event);
-    } else if (event.action) {
-      const { agent: _, ...chosen } = this.current.chosen;
-      const chat = known ?? this.create(chosen);
-      chat.apply(event);
-      this.show(chat);
-      this.actionStarted.fire();
-    } else {
-      (known ?? [...this.live].find((chat) => chat.awaitsStart && !chat.sessionId))?.apply(event);
-      this.rememberSession();
-    }
+    const isAction = event.type === "start" && event.action !== undefined;
+    const chat = event.type === "start" ? this.ownerOf(event.sessionId, isAction) : this.find(event.sessionId);
+    chat?.apply(event);
+    if (chat && event.type === "result") this.inBackground(chat.refresh());
   }
 
   private async catchUp(): Promise<void> {

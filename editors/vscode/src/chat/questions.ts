@@ -10,8 +10,8 @@ export class Questions {
 
   constructor(server: Server, chats: Chats, announce: (chat: Chat, news: string) => void) {
     server.onRequest("agent/ask", async (question, abandoned) => {
-      const chat = chats.find(question.sessionId);
-      if (!chat) return null;
+      // The very first question, which model to use, comes before its run has started.
+      const chat = chats.ownerOf(question.sessionId);
       const id = this.nextId++;
       chat.questions = [...chat.questions, { ...question, id }];
       chat.changed();

@@ -35,6 +35,7 @@ export function panelRequests({ server, chats, questions, reviews, actions }: Se
     command: async (name) => {
       if (PANEL_COMMANDS.includes(name)) await vscode.commands.executeCommand(`agent-lsp.${name}`);
     },
+    retry: () => chats.current.retry(),
     answer: (id, answer) => questions.answer(id, answer),
     openSession: (sessionId) => chats.open(sessionId),
     undo: (runId) => chats.current.undo(runId),

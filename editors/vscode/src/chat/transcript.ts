@@ -6,6 +6,7 @@ import {
   type NoticeItem,
   type Patch,
   type ToolItem,
+  tookEffect,
   type UserItem,
 } from "../../shared/items";
 import type { AgentEvent, FileChange, History, RunResult, ToolArguments } from "../../shared/protocol";
@@ -16,8 +17,6 @@ function pathOf(call: ToolArguments): string | undefined {
   const path = call.new_path ?? call.file_path;
   return typeof path === "string" ? path : undefined;
 }
-
-export const tookEffect = ({ status }: FileChange) => status === "applied" || status === "partial";
 
 /** Turns a session's stored history and live events into the items that the panel draws. */
 export class Transcript {
@@ -117,8 +116,8 @@ export class Transcript {
     }
   }
 
-  markUndone(runId: string, changes: FileChange[]): void {
-    this.put({ kind: "outcome", key: runId, runId, text: "", changes, undo: "done" });
+  markUndone(runId: string, changes: FileChange[], remark: string): void {
+    this.put({ kind: "outcome", key: runId, runId, text: remark, changes, undo: "done" });
   }
 
   /** Nothing more will come of what is still under way. */

@@ -10,19 +10,14 @@ export class Actions {
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
-    openChat: () => void,
   ) {
     // The light bulb's actions come this way.
-    server.middleware.executeCommand = (command, parameters, next) => {
-      if (command !== RUN_ACTION) return next(command, parameters);
-      const call: ActionCall = parameters[0];
-      return call.action === "chat" ? openChat() : next(command, [this.withChoices(call)]);
-    };
+    server.middleware.executeCommand = (command, parameters, next) =>
+      next(command, command === RUN_ACTION ? [this.withChoices(parameters[0])] : parameters);
   }
 
-  async list() {
-    const { actions, skills } = await this.server.request("agent/actions", { uri: activeFile()?.uri });
-    return { actions: actions.filter(({ name }) => name !== "chat"), skills };
+  list() {
+    return this.server.request("agent/actions", { uri: activeFile()?.uri });
   }
 
   async run(action: string, more: Partial<ActionCall> = {}, { uri, range } = this.target()): Promise<void> {
@@ -42,7 +37,7 @@ export class Actions {
   async pick(): Promise<void> {
     const items = (await this.list()).actions.map(({ name, title }) => ({ name, label: title }));
     const picked = await vscode.window.showQuickPick(items, { placeHolder: `An action for ${this.target().label}` });
-    if (picked) await (picked.name === "edit" ? this.editSelection() : this.run(picked.name));
+    if (picked) await this.run(picked.name);
   }
 
   private target() {

@@ -18,7 +18,11 @@ export function showHunkButtons(reviews: Reviews): vscode.Disposable {
     const { edited, file, strayed } = proposal;
     return proposal.places().flatMap(({ hunk, first }) => {
       const lens = (title: string, command = "") =>
-        new vscode.CodeLens(new vscode.Range(first, 0, first, 0), { title, command, arguments: [uri, hunk.id] });
+        new vscode.CodeLens(new vscode.Range(first, 0, first, 0), {
+          title: title.replace(") ", ")\u00a0"),
+          command,
+          arguments: [uri, hunk.id],
+        });
       if (strayed) return lens("$(warning) Only proposed lines can be amended: undo your other edits");
       return [
         lens(`$(check) Accept${hunk.id in edited ? " as amended" : subject(file, hunk)}`, "agent-lsp.acceptHunk"),

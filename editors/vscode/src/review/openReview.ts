@@ -34,10 +34,6 @@ export class OpenReview {
     return { reviewId: this.id, files };
   }
 
-  proposalAt(side: vscode.Uri): Proposal | undefined {
-    return [...this.proposals.values()].find(({ file }) => String(this.side(PROPOSAL_SCHEME, file)) === String(side));
-  }
-
   /** The proposals are current as soon as this is called; the editors follow. */
   async update(files: Review["files"]): Promise<void> {
     const earlier = new Map(this.proposals);
@@ -90,7 +86,7 @@ export class OpenReview {
   }
 
   private side(scheme: string, file: ReviewFile): vscode.Uri {
-    return vscode.Uri.from({ scheme, path: vscode.Uri.parse(file.uri).path, query: this.id });
+    return vscode.Uri.from({ scheme, path: posix.join("/", file.path), query: `${this.id} ${file.uri}` });
   }
 
   /** Closes a decided file's diff. If the user was looking at it, the next file takes its place. */

@@ -43,8 +43,9 @@ export class Reviews {
 
   /** The review and the proposal that a diff's right side belongs to. */
   at(side: vscode.Uri | undefined) {
-    const review = side?.scheme === PROPOSAL_SCHEME ? this.get(side.query) : undefined;
-    const proposal = side && review?.proposalAt(side);
+    const [reviewId, uri = ""] = side?.scheme === PROPOSAL_SCHEME ? side.query.split(/ (.*)/) : [];
+    const review = this.get(reviewId);
+    const proposal = review?.proposals.get(uri);
     return review && proposal && { review, proposal };
   }
 

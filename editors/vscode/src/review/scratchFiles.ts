@@ -8,6 +8,13 @@ function refuse(): never {
   throw vscode.FileSystemError.NoPermissions();
 }
 
+/** Where the editor might assume another encoding, a byte order mark makes it read UTF-8. */
+function encode(text: string): Buffer {
+  const files = vscode.workspace.getConfiguration("files");
+  const readsUtf8 = files.get("encoding") === "utf8" && !files.get("autoGuessEncoding");
+  return Buffer.from(readsUtf8 ? text : `\ufeff${text}`);
+}
+
 /** The two sides of each diff, as files in memory. Only a file system can give the editor text that it may change. */
 export class ScratchFiles implements vscode.FileSystemProvider {
   private readonly files = new Map<string, { content: Uint8Array; mtime: number }>();
@@ -25,8 +32,7 @@ export class ScratchFiles implements vscode.FileSystemProvider {
   }
 
   async show(uri: vscode.Uri, text: string): Promise<void> {
-    // With a byte order mark the editor reads UTF-8, whatever its `files.encoding` says.
-    const content = Buffer.from(`\ufeff${text}`);
+    const content = encode(text);
     const known = this.files.get(uri.toString());
     const document = openDocument(uri);
     if (known && document?.isDirty) {

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import {
   DidChangeConfigurationNotification,
+  ErrorCodes,
   LanguageClient,
   type Middleware,
   RevealOutputChannelOn,
@@ -12,6 +13,8 @@ import { messageOf, report } from "../failures";
 import { Installation } from "./installation";
 import { KeyStore } from "./keyStore";
 import { SECTION, serverSettings } from "./settings";
+
+export const SERVER_LOST = "The server stopped before it had finished. Your chat is kept, so try again.";
 
 class AgentClient extends LanguageClient {
   protected override fillInitializeParams(params: Parameters<LanguageClient["fillInitializeParams"]>[0]): void {
@@ -60,7 +63,9 @@ export class Server {
     if (this.state.phase !== "ready" || !this.client) {
       throw new Error("The agent's server is not running. Open the Agent panel to set it up.");
     }
-    return this.client.sendRequest(method, params);
+    return this.client.sendRequest<ServerRequests[M][1]>(method, params).catch((error) => {
+      throw error.code === ErrorCodes.PendingResponseRejected ? new Error(SERVER_LOST) : error;
+    });
   }
 
   /** The signal fires when the server no longer wants the answer, or has gone. */

@@ -36,6 +36,7 @@ export function QuestionCard({ question }: { question: OpenQuestion }) {
         <p>{question.question}</p>
         {options.map((option) => (
           <button type="button" class="option" key={option} onClick={() => answer(option)}>
+            <Icon name="arrow-right" />
             {option}
           </button>
         ))}

@@ -38,11 +38,11 @@ export function Composer({ state }: { state: PanelState }) {
   const { list, selected, move } = useSuggestions(trigger);
   const suggestion = list[selected];
 
+  useEffect(() => onMessage("focus", () => input.current?.focus()), []);
+  // When a card goes away with the focus in it, the focus comes back here.
   useEffect(() => {
-    const focus = () => input.current?.focus();
-    if (document.hasFocus()) focus();
-    return onMessage("focus", focus);
-  }, []);
+    if (document.hasFocus() && document.activeElement === document.body) input.current?.focus();
+  }, [state.questions[0]?.id, state.review?.files.length]);
 
   function pick({ word, file }: Suggestion) {
     const box = input.current;

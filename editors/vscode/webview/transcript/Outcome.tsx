@@ -1,4 +1,4 @@
-import type { OutcomeItem } from "../../shared/items";
+import { type OutcomeItem, tookEffect } from "../../shared/items";
 import type { FileChange, StopReason } from "../../shared/protocol";
 import { count } from "../../shared/wording";
 import { FileName, Icon } from "../controls";
@@ -18,7 +18,7 @@ const STATUSES: Record<FileChange["status"], { icon: string; words: string }> = 
 };
 
 function heading({ changes, undo }: OutcomeItem): string {
-  const changed = changes.filter(({ status }) => status === "applied" || status === "partial").length;
+  const changed = changes.filter(tookEffect).length;
   if (undo === "done") return changed ? `Undone in ${count(changed, "file")}` : "Nothing was undone";
   if (!changes.length) return "Changed files";
   return changed ? `Changed ${count(changed, "file")}` : "Nothing was changed";
@@ -32,7 +32,7 @@ export function Outcome({ item }: { item: OutcomeItem }) {
     <>
       {stop && (
         <div class="notice">
-          <Icon name="debug-stop" />
+          <Icon name="stop-circle" />
           {stop}
         </div>
       )}
@@ -60,6 +60,7 @@ export function Outcome({ item }: { item: OutcomeItem }) {
               <span class="muted small">{STATUSES[status].words}</span>
             </button>
           ))}
+          {item.text && <p class="muted">{item.text}</p>}
         </section>
       )}
     </>

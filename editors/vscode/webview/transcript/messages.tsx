@@ -1,8 +1,10 @@
 import { useState } from "preact/hooks";
 import type { NoticeItem, ReplyItem, UserItem } from "../../shared/items";
-import { CommandButton, Icon } from "../controls";
+import { Button, CommandButton, Icon } from "../controls";
+import { call } from "../host";
 import { CopyButton } from "../markdown/CodeBlock";
 import { Markdown } from "../markdown/Markdown";
+import { lastWords, state } from "../store";
 
 export function UserMessage({ item: { text, attached = [], images = [], steering } }: { item: UserItem }) {
   return (
@@ -57,14 +59,16 @@ export function Thinking({ item: { text, streaming } }: { item: ReplyItem }) {
   );
 }
 
-export function Notice({ item: { kind, text, cause } }: { item: NoticeItem }) {
+export function Notice({ item: { key, kind, text, cause } }: { item: NoticeItem }) {
+  const isLast = lastWords()?.key === key;
   return (
     <div class={kind === "error" ? "notice error" : "notice"}>
       <Icon name={kind === "error" ? "error" : "info"} />
       <div class="grow">
         {text}
-        {kind === "error" && (
+        {kind === "error" && isLast && (
           <div class="buttons">
+            {state.value?.canRetry && <Button onClick={() => call("retry")}>Try again</Button>}
             {cause === "auth" && <CommandButton command="setKey">Set API key</CommandButton>}
             {cause === "settings" && <CommandButton command="openSettings">Open settings</CommandButton>}
             {cause === "server" ? (

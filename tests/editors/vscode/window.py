@@ -1,0 +1,78 @@
+"""One editor window, driven as a user would."""
+
+import re
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode.code_server import PATIENCE, until
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+class Window:
+    def __init__(self, profile, code_server, folder):
+        self.page = page = profile.new_page()
+        self.panel = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
+        self.input = self.panel.get_by_role("textbox", name="Message")
+        self.log = self.panel.get_by_role("log")
+        self.status = page.locator(".statusbar-item[id$='agent-lsp.status']")
+        self.diff = page.locator(".monaco-diff-editor")
+        page.goto(f"{code_server.origin}/?{urlencode({'folder': folder})}")
+        expect(self.status).to_be_visible()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.page.goto("about:blank")  # unloading ends the window's extension host, and with it the server
+        self.page.close()
+
+    def until(self, condition):
+        return until(condition, lambda seconds: self.page.wait_for_timeout(seconds * 1000))
+
+    def open_chat(self):
+        self.status.click()
+        expect(self.input).to_be_focused()
+        expect(self.button(re.compile("^Model: (?!none$)"))).to_be_visible()
+
+    def button(self, name):
+        return self.panel.get_by_role("button", name=name, exact=True)
+
+    def card(self, name):
+        return self.panel.get_by_role("region", name=name)
+
+    def say(self, message):
+        self.input.fill(message)
+        self.input.press("Enter")
+
+    def wait_for_reply(self, text):
+        expect(self.log.get_by_role("article", name="Agent").last).to_contain_text(text)
+        expect(self.button("Stop")).to_be_hidden()
+
+    def type_in_picker(self, text):
+        self.page.locator(".quick-input-widget input[type]:visible").last.fill(text)
+
+    def pick(self, text):
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=text).first.click()
+
+    def command(self, title):
+        self.page.locator(".command-center-center").click()
+        self.type_in_picker(f">{title}")
+        self.pick(title)
+
+    def open_file(self, name):
+        self.page.locator(".command-center-center").click()
+        self.type_in_picker(name)
+        self.pick(name.rpartition("/")[2])
+        expect(self.editor(name).locator(".view-line").first).to_be_visible()
+        expect(self.editor(name)).to_have_class(re.compile("focused"))
+
+    def editor(self, name):
+        return self.page.locator(f".monaco-editor[data-uri$='/{name}']")
+
+    def lenses(self, title):
+        return self.diff.locator(".codelens-decoration a:visible", has_text=title)
+
+    def toast(self, text):
+        return self.page.locator(".notification-toast", has_text=text)
