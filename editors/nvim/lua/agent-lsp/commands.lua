@@ -4,7 +4,6 @@ local chats = require('agent-lsp.chat')
 local decide = require('agent-lsp.review.decide')
 local panel = require('agent-lsp.panel')
 local pickers = require('agent-lsp.pickers')
-local questions = require('agent-lsp.chat.questions')
 local requests = require('agent-lsp.chat.requests')
 local say = require('agent-lsp.say')
 local server = require('agent-lsp.server')
@@ -59,10 +58,10 @@ local subcommands = {
   key = on_chat(pickers.key),
   revoke = on_chat(pickers.revoke),
   allow = function(text)
-    questions.permit(panel.chat or current(), text == 'always' and 'always' or 'once')
+    panel.permit(text == 'always' and 'always' or 'once')
   end,
   deny = function()
-    questions.permit(panel.chat or current(), 'deny')
+    panel.permit('deny')
   end,
   review = on_chat(function(chat)
     if chat.reviewing then

@@ -32,6 +32,35 @@ function M.map(buffer, commands)
   end
 end
 
+---Keys that come and go. The function returned takes the buffers that are to have them from now on.
+---@param commands table<string, string>
+---@return fun(wanted: integer[])
+function M.lend(commands)
+  local lent = {} ---@type table<integer, fun()>
+  local function take_back(buffer)
+    local restore = lent[buffer]
+    lent[buffer] = nil
+    if restore then
+      restore()
+    end
+  end
+  vim.api.nvim_create_autocmd('BufDelete', {
+    callback = function(event)
+      take_back(event.buf)
+    end,
+  })
+  return function(wanted)
+    for buffer in pairs(lent) do
+      if not vim.list_contains(wanted, buffer) then
+        take_back(buffer)
+      end
+    end
+    for _, buffer in ipairs(wanted) do
+      lent[buffer] = lent[buffer] or M.map(buffer, commands)
+    end
+  end
+end
+
 ---@param ... [string, string] a key's name, and what it does
 ---@return string
 function M.hint(...)
@@ -39,7 +68,7 @@ function M.hint(...)
   for _, entry in ipairs({ ... }) do
     local key = config.options.keys[entry[1]]
     if key then
-      local shown = vim.fn.keytrans(vim.keycode(key)):gsub('<Bslash>', '\\')
+      local shown = vim.fn.keytrans(vim.keycode(key)):gsub('<Bslash>', '\\'):gsub('%-%u>', string.lower)
       table.insert(parts, shown .. ' ' .. entry[2])
     end
   end

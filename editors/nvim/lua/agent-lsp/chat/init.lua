@@ -26,6 +26,7 @@ local M = {}
 ---@field live table<string, agent_lsp.Live> what is still arriving
 ---@field starting? { deferred: fun()[], on_refusal?: fun() } until the server first speaks of the run
 ---@field attached? string the file that the model last got unasked
+---@field follow_up? string a comment on pending edits, which starts a run once their review has ended
 ---@field attaching? string[] names of what goes with the message on its way
 local Chat = {}
 Chat.__index = Chat

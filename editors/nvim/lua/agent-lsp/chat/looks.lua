@@ -4,6 +4,7 @@ local buffers = require('agent-lsp.editor.buffers')
 local M = {}
 
 local TAIL_LINES = 4
+local TITLE_CHARACTERS = 40 -- a fold shows one line, and the outcome should fit in it
 
 local tool_marks = {
   awaiting_approval = { '?', 'AgentLspAttention' },
@@ -74,8 +75,13 @@ end
 ---@return agent_lsp.Look
 function M.tool(title, status, output, summary)
   local mark, highlight = unpack(tool_marks[status] or { '○', 'AgentLspDetail' })
-  local outcome = summary and summary ~= '' and ' · ' .. summary or ''
-  return detail(mark .. ' ' .. title .. outcome, highlight, output, summary ~= nil)
+  if summary and summary ~= '' and summary:match('%S*$') ~= title:match('%S*$') then -- more than the path again
+    if vim.fn.strchars(title) > TITLE_CHARACTERS then
+      title, output = vim.fn.strcharpart(title, 0, TITLE_CHARACTERS / 2) .. '…', title .. '\n\n' .. output
+    end
+    title = title .. ' · ' .. summary
+  end
+  return detail(mark .. ' ' .. title, highlight, output, summary ~= nil)
 end
 
 ---@param text string

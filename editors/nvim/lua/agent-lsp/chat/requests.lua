@@ -78,6 +78,9 @@ function M.undo(chat)
     end, chat.undoable)
     disk.save_changes(result.changes)
     events.list_changes(chat, result.changes, 'undone')
+    if result.commands[1] or not result.changes[1] then
+      chat.transcript:add(looks.note(result.message))
+    end
   end)
 end
 
@@ -89,9 +92,14 @@ function M.review_pending(chat)
       return say.info('There is nothing to review.')
     end
     disk.save_changes(result.changes)
-    events.list_changes(chat, result.changes, 'applied')
     server.request(chat.root, 'agent/history', { sessionId = chat.id }, function(history)
       chat.undoable = history.undoable
+      events.list_changes(chat, result.changes, 'applied')
+      local comment = chat.follow_up
+      chat.follow_up = nil
+      if comment then
+        start_run(chat, comment, {}, function() end)
+      end
     end)
   end
   if not chat.id then

@@ -148,6 +148,9 @@ end
 ---Puts the cursor on the blank last line, where it follows what arrives.
 ---@param window integer
 function Transcript.follow(window)
+  vim.api.nvim_win_call(window, function()
+    vim.fn.winrestview({ topline = 1, skipcol = 0 }) -- or a block that shrank would leave the window half empty
+  end)
   vim.api.nvim_win_set_cursor(window, { vim.api.nvim_buf_line_count(vim.api.nvim_win_get_buf(window)), 0 })
 end
 

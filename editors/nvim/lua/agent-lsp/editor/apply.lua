@@ -24,7 +24,8 @@ local function check(change, client)
   local uri, version = change.textDocument.uri, change.textDocument.version
   local buffer = buffers.find(uri)
   if type(version) == 'number' then
-    if not buffer or vim.lsp.util.buf_versions[buffer] ~= version then
+    -- The server sends 1 for 0, which Neovim's own handler would not check. No buffer ever has version 1.
+    if not buffer or math.max(vim.lsp.util.buf_versions[buffer], 1) ~= math.max(version, 1) then
       refuse(uri, 'has changed since the edit was made')
     end
   elseif buffer then -- the server takes the file for closed, so the edit is of the text on disk

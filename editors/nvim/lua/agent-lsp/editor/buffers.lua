@@ -19,10 +19,17 @@ function M.find(uri)
   return vim.fn.bufloaded(path) == 1 and vim.fn.bufadd(path) or nil
 end
 
+---A file's buffer, loaded or not, named as if the user had opened it.
+---@param uri string
+---@return integer
+function M.add(uri)
+  return vim.fn.bufadd(vim.fn.fnamemodify(vim.uri_to_fname(uri), ':.'))
+end
+
 ---@param uri string
 ---@return integer
 function M.load(uri)
-  local buffer, shortmess = vim.uri_to_bufnr(uri), vim.o.shortmess
+  local buffer, shortmess = M.add(uri), vim.o.shortmess
   vim.opt.shortmess:append('A') -- a swap file's warning would wait for a key
   local loaded, reason = pcall(vim.fn.bufload, buffer)
   vim.o.shortmess = shortmess

@@ -19,7 +19,7 @@ local function spending(usage)
   end
   local parts = { tokens < 1000 and tokens .. ' tokens' or ('%.1fk tokens'):format(tokens / 1000) }
   parts[#parts + 1] = usage.costUsd and (usage.costUsd < 0.1 and '$%.3f' or '$%.2f'):format(usage.costUsd)
-  parts[#parts + 1] = usage.contextPercent and ('%.0f%% full'):format(usage.contextPercent)
+  parts[#parts + 1] = usage.contextPercent and ('%.0f%% context'):format(usage.contextPercent)
   return parts
 end
 
@@ -54,26 +54,38 @@ function M.status(chat)
   return table.concat(parts, ' · ')
 end
 
----@param chat agent_lsp.Chat
+---A bar that leaves out the last of its details where it is too narrow for them.
+---@param main string
+---@param details string[]
+---@param width integer
 ---@return string
-function M.transcript(chat)
-  local left, right = table.concat(setup(chat), ' · '), table.concat(spending(chat.usage), ' · ')
-  return (' %%<%s %%=%%#AgentLspDetail#%s '):format(escape(left), escape(right))
+local function fit(main, details, width)
+  while details[1] and vim.fn.strdisplaywidth(main .. table.concat(details, ' · ')) + 4 > width do
+    table.remove(details)
+  end
+  return (' %%<%s%%=%%#AgentLspDetail#%s '):format(escape(main), escape(table.concat(details, ' · ')))
+end
+
+---@param chat agent_lsp.Chat
+---@param width integer
+---@return string
+function M.transcript(chat, width)
+  return fit(table.concat(setup(chat), ' · '), spending(chat.usage), width)
 end
 
 ---@param chat agent_lsp.Chat
 ---@param attachment? string what will go with the next message
+---@param width integer
 ---@return string
-function M.input(chat, attachment)
-  local state, hint = activity(chat), keys.hint({ 'send', 'send' }) .. '  @ file'
+function M.input(chat, attachment, width)
+  local hints = { keys.hint({ 'send', 'send' }), '@ file' }
   if chat.questions[1] then
-    hint = keys.hint({ 'send', chat.questions[1].asked.kind == 'question' and 'answer' or 'deny, saying why' })
+    hints = { keys.hint({ 'send', chat.questions[1].asked.kind == 'question' and 'answer' or 'deny, saying why' }) }
   elseif chat.running then
-    hint = keys.hint({ 'send', 'steer' }, { 'stop', 'stop' })
+    hints = { keys.hint({ 'stop', 'stop' }), keys.hint({ 'send', chat.reviewing and 'queue' or 'steer' }) }
   end
   local highlight = chats.waiting() and '%#AgentLspAttention#' or chat.running and '%#AgentLspRunning#' or ''
-  local left = state or attachment and 'Message, with ' .. attachment or 'Message'
-  return (' %s%%<%s %%=%%#AgentLspDetail#%s '):format(highlight, escape(left), escape(hint))
+  return highlight .. fit(activity(chat) or attachment and 'With ' .. attachment or 'Message', hints, width)
 end
 
 return M

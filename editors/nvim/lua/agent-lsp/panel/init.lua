@@ -7,7 +7,9 @@ local config = require('agent-lsp.config')
 local context = require('agent-lsp.chat.context')
 local keys = require('agent-lsp.keys')
 local project = require('agent-lsp.project')
+local questions = require('agent-lsp.chat.questions')
 local requests = require('agent-lsp.chat.requests')
+local say = require('agent-lsp.say')
 local server = require('agent-lsp.server')
 local windows = require('agent-lsp.panel.windows')
 
@@ -34,6 +36,7 @@ local commands = {
   comment = 'comment',
   diff = 'diff',
 }
+local lend_keys = keys.lend({ allow = commands.allow, always = commands.always, deny = commands.deny })
 
 ---The project that the user is working in.
 ---@return string
@@ -59,11 +62,13 @@ local function next_attachment(chat)
   return selection or (file and file.uri ~= chat.attached and not chat.running and file or nil)
 end
 
-local function draw_bars()
-  local chat = M.chat
+local function refresh()
+  local chat, buffer = M.chat, vim.api.nvim_get_current_buf()
   if chat then
+    lend_keys({ chat.questions[1] and vim.bo[buffer].buftype == '' and buffer or nil })
     local attachment = next_attachment(chat)
-    windows.set_bars(bars.transcript(chat), bars.input(chat, attachment and context.name(chat.root, attachment)))
+    local name, width = attachment and context.name(chat.root, attachment), windows.width()
+    windows.set_bars(bars.transcript(chat, width), bars.input(chat, name, width))
   end
 end
 
@@ -142,6 +147,21 @@ end
 function M.call_for_attention(chat)
   if vim.fn.getcmdwintype() == '' then -- no window can open from there
     M.show(M.chat and M.chat:is_waiting() and M.chat or chat)
+  elseif not windows.is_open() then
+    say.info('Waiting for you. :Agent opens the panel.')
+  end
+end
+
+---Answers a permission. One that is out of sight is brought into view instead of being allowed unread.
+---@param option 'once'|'always'|'deny'
+function M.permit(option)
+  local chat = M.chat or M.chat_for(M.root())
+  local question = chat.questions[1]
+  if question and option ~= 'deny' and not (question.block.drawn > 0 and windows.shows_end()) then
+    M.show(chat)
+    windows.follow()
+  else
+    questions.permit(chat, option)
   end
 end
 
@@ -171,7 +191,7 @@ function M.ask(message, lines)
   else
     M.send(chat, message)
   end
-  draw_bars()
+  refresh()
 end
 
 function M.toggle()
@@ -184,12 +204,12 @@ function M.toggle()
 end
 
 local group = vim.api.nvim_create_augroup('agent-lsp.panel', {})
-vim.api.nvim_create_autocmd('BufEnter', { group = group, callback = vim.schedule_wrap(draw_bars) })
+vim.api.nvim_create_autocmd({ 'BufEnter', 'WinResized' }, { group = group, callback = vim.schedule_wrap(refresh) })
 vim.api.nvim_create_autocmd('User', {
   group = group,
   pattern = 'AgentLspStatus',
   callback = function()
-    draw_bars()
+    refresh()
     vim.cmd('redrawstatus!')
   end,
 })

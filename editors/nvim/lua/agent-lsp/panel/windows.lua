@@ -108,6 +108,11 @@ function M.open(transcript, input)
   return open.transcript
 end
 
+---@return integer
+function M.width()
+  return open and vim.fn.winwidth(open.transcript) or 0
+end
+
 ---@param transcript string
 ---@param input string
 function M.set_bars(transcript, input)
@@ -123,6 +128,11 @@ function M.enter_input()
     vim.api.nvim_set_current_win(open.input)
     Transcript.follow(open.input)
   end
+end
+
+---@return boolean
+function M.shows_end()
+  return open ~= nil and M.is_open() and vim.fn.line('w$', open.transcript) >= vim.fn.line('$', open.transcript) - 1
 end
 
 function M.follow()

@@ -148,10 +148,17 @@ function M.comment(text)
     return
   end
   local function send(comment)
-    if comment and comment ~= '' then
-      comment = closest and ('%s:%d: %s'):format(closest.file.path, closest.first, comment) or comment
+    if not comment or comment == '' then
+      return
+    end
+    local chat = place.review.chat
+    comment = closest and ('%s:%d: %s'):format(closest.file.path, closest.first, comment) or comment
+    if chat.running then
       place.review.answer({ accepted = {}, comment = comment })
-      place.review.chat:add_message(comment)
+      chat:add_message(comment)
+    else
+      chat.follow_up = comment
+      place.review.answer({ accepted = {} })
     end
   end
   if text ~= '' then

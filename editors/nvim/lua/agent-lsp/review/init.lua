@@ -23,7 +23,7 @@ local M = {}
 ---@type agent_lsp.Review[]
 M.reviews = {}
 
-local commands = {
+local lend_keys = keys.lend({
   next = 'next',
   previous = 'previous',
   accept = 'accept',
@@ -32,23 +32,18 @@ local commands = {
   reject_file = 'reject file',
   comment = 'comment',
   diff = 'diff',
-}
-local restore_keys = {} ---@type table<integer, fun()>
+})
 
+-- The file being edited gets the keys too, so that the review is one key away.
 local function update_keys()
-  local reviewed = {}
+  local current = vim.api.nvim_get_current_buf()
+  local wanted = { M.reviews[1] and vim.bo[current].buftype == '' and current or nil }
   for _, review in ipairs(M.reviews) do
     for _, layer in pairs(review.layers) do
-      reviewed[layer.buffer] = true
-      restore_keys[layer.buffer] = restore_keys[layer.buffer] or keys.map(layer.buffer, commands)
+      table.insert(wanted, layer.buffer)
     end
   end
-  for buffer, restore in pairs(restore_keys) do
-    if not reviewed[buffer] then
-      restore_keys[buffer] = nil
-      restore()
-    end
-  end
+  lend_keys(vim.tbl_filter(vim.api.nvim_buf_is_loaded, wanted))
 end
 
 ---@param review agent_lsp.Review
@@ -154,21 +149,12 @@ end
 
 -- A file is not loaded for its review: it gets its marks when the user opens it.
 local group = vim.api.nvim_create_augroup('agent-lsp.review', {})
-vim.api.nvim_create_autocmd('BufReadPost', {
+vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufWinEnter', 'WinResized' }, {
   group = group,
   callback = vim.schedule_wrap(function()
     vim.iter(M.reviews):each(M.draw)
   end),
 })
-vim.api.nvim_create_autocmd('BufDelete', {
-  group = group,
-  callback = function(event)
-    local restore = restore_keys[event.buf]
-    restore_keys[event.buf] = nil
-    if restore then
-      restore()
-    end
-  end,
-})
+vim.api.nvim_create_autocmd('BufEnter', { group = group, callback = update_keys })
 
 return M

@@ -5,6 +5,7 @@ local keys = require('agent-lsp.keys')
 
 local M = {}
 
+local MIN_COLUMNS = 20
 local namespace = vim.api.nvim_create_namespace('agent-lsp.review')
 
 ---@class agent_lsp.Layer
@@ -40,13 +41,35 @@ local function label(file, hunk)
   return { { note and note .. '  ' or '', 'AgentLspAttention' }, { hint, 'AgentLspHint' } }
 end
 
+---@param buffer integer
+---@return integer columns of text in its narrowest window
+local function room(buffer)
+  local columns = vim.o.columns
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    local info = vim.fn.getwininfo(window)[1]
+    columns = math.min(columns, info.width - info.textoff)
+  end
+  return math.max(columns, MIN_COLUMNS)
+end
+
+---Neovim would cut a virtual line at the window's edge and hide part of the change, so they are wrapped here.
 ---@param lines string[]
+---@param columns integer
 ---@return [string, string][][]
-local function virtual(lines)
-  local padding = { (' '):rep(vim.o.columns), 'AgentLspNew' }
-  return vim.tbl_map(function(line)
-    return { { line, 'AgentLspNew' }, padding }
-  end, lines)
+local function virtual(lines, columns)
+  local rows, padding = {}, { (' '):rep(vim.o.columns), 'AgentLspNew' }
+  for _, line in ipairs(lines) do
+    local from = 1
+    repeat
+      local row = line:sub(from, from + 8 * columns)
+      if #row > columns or row:find('%c') then
+        row = vim.fn.matchstr(row, ('^.\\%%(.*\\%%<%dv\\)\\='):format(columns + 2))
+      end
+      table.insert(rows, { { row, 'AgentLspNew' }, padding })
+      from = from + math.max(#row, 1)
+    until from > #line
+  end
+  return rows
 end
 
 -- Lines above the first are out of sight until the window is scrolled to them.
@@ -83,9 +106,10 @@ local function draw_hunk(layer, file, hunk, row)
     paint(#hunk.oldLines, 'AgentLspOld')
   end
   local on_top = hunk.line == 0 and not hunk.oldLines[1]
-  mark(row + math.max(0, #hunk.oldLines - 1), { virt_lines = virtual(hunk.newLines), virt_lines_above = on_top })
+  local added = virtual(hunk.newLines, room(layer.buffer))
+  mark(row + math.max(0, #hunk.oldLines - 1), { virt_lines = added, virt_lines_above = on_top })
   if on_top then
-    reveal_top(layer.buffer, #hunk.newLines)
+    reveal_top(layer.buffer, #added)
   end
 end
 

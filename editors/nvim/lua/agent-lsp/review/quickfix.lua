@@ -1,4 +1,5 @@
 -- Lists the hunks of a review that spans several files.
+local buffers = require('agent-lsp.editor.buffers')
 local marks = require('agent-lsp.review.marks')
 
 local M = {}
@@ -11,12 +12,12 @@ function M.update(review)
   local items = {}
   for _, file in ipairs(review.files) do
     for _, hunk in ipairs(file.hunks) do
-      local changed = vim.trim(hunk.newLines[1] or hunk.oldLines[1] or file.newPath or '')
+      local changed = table.concat(hunk.newLines[1] and hunk.newLines or hunk.oldLines, '\n'):match('%S[^\n]*')
       table.insert(items, {
-        bufnr = review.proposed[file.uri] or vim.uri_to_bufnr(file.uri),
+        bufnr = review.proposed[file.uri] or buffers.add(file.uri),
         module = file.path,
         lnum = marks.reported_row(hunk) + 1,
-        text = ('+%d -%d  %s'):format(#hunk.newLines, #hunk.oldLines, changed),
+        text = ('+%d -%d  %s'):format(#hunk.newLines, #hunk.oldLines, changed or file.newPath or ''),
       })
     end
   end

@@ -1,0 +1,74 @@
+"""Neovim with the plugin, as its user sees it."""
+
+from tests.support.neovim import Neovim
+
+# Two functions far enough apart that a change to each makes two hunks.
+SOURCE = """\
+def add(a, b):
+    return a - b
+
+
+# one
+# two
+# three
+# four
+# five
+
+
+def double(a):
+    return a * 3
+"""
+FIRST_MENDED = SOURCE.replace("a - b", "a + b")
+MENDED = FIRST_MENDED.replace("a * 3", "a * 2")
+
+
+def mend_both(path="calc.py"):
+    edits = [{"old_text": "a - b", "new_text": "a + b"}, {"old_text": "a * 3", "new_text": "a * 2"}]
+    return "edit_file", {"file_path": path, "edits": edits}
+
+
+class User(Neovim):
+    def window(self, filetype):
+        """The panel's window of that file type, or None."""
+        windows = self.call("getwininfo")
+        found = (info for info in windows if self.call("getbufvar", info["bufnr"], "&filetype") == filetype)
+        return next((info["winid"] for info in found), None)
+
+    def in_chat(self, expression):
+        """Evaluates Vim script in the transcript's window."""
+        code = "local window, code = ...; return vim.api.nvim_win_call(window, function() return vim.fn.eval(code) end)"
+        return self.lua(code, self.window("agent-lsp-chat"), expression)
+
+    @property
+    def chat(self):
+        return "\n".join(self.in_chat("getline(1, '$')")) if self.window("agent-lsp-chat") else ""
+
+    @property
+    def status(self):
+        return self.lua("return require('agent-lsp').status()")
+
+    @property
+    def proposed(self):
+        """The new lines drawn over the current buffer, by the line that they follow."""
+        marks = self.api.buf_get_extmarks(0, -1, 0, -1, {"details": True, "type": "virt_lines"})
+        return {row + 1: [line[0][0] for line in details["virt_lines"]] for _, row, _, details in marks}
+
+    def sees(self, text):
+        self.wait(lambda: text in self.chat)
+
+    def is_told(self, text):
+        self.wait(lambda: any(text in message for message in self.notified))
+
+    def wait_until_idle(self):
+        self.wait(lambda: not self.lua("return require('agent-lsp.panel').chat.running"))
+
+    def run(self, message):
+        """Sends a message, and waits for the end of its run."""
+        self.command(f"Agent ask {message}")
+        self.wait_until_idle()
+
+    def type(self, keys):
+        """Types, and waits until all of it has been taken."""
+        self.api.set_var("typed", False)
+        self.keys(keys + "<Cmd>let g:typed = v:true<CR>")
+        self.wait(lambda: self.api.get_var("typed"))
