@@ -1,0 +1,73 @@
+"""`chat` and `action`."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from agent_lsp.agent.requests import ActionParams, ChatParams, RunParams
+from agent_lsp.errors import BadRequest
+from agent_lsp.events import ResultEvent
+from agent_lsp.terminal.attaching import attachments, mentioned, named_file
+from agent_lsp.terminal.piped import read_piped
+from agent_lsp.terminal.shell import BAD_USAGE, DONE, FAILED, Shell, status_for
+from agent_lsp.text.encoding import decode
+
+
+async def chat(shell: Shell) -> int:
+    flags, folder = shell.flags, Path.cwd()
+    if flags.resume and flags.session is not None:
+        raise BadRequest("Give either --continue or --session, not both.")
+    choices = _choices(shell)
+    choices.session_id = shell.latest_session() if flags.resume else flags.session
+    if choices.session_id is not None:
+        shell.service.history(choices.session_id)  # an unknown id is refused before any input is waited for
+    files = [named_file(name, folder) for name in flags.file if name != "-"]
+    message = os.fsencode(" ".join(flags.message)).decode(errors="replace").strip()
+    files += mentioned(message, folder)  # never from piped text, which the user may not have written
+    if not flags.message and shell.editor.keyboard.present:
+        from agent_lsp.terminal.conversation import Conversation
+
+        return await Conversation(shell, choices, files).hold()
+    piped = await read_piped(shell.screen, expected=not message or "-" in flags.file)
+    if piped and not (decoded := decode(piped)):
+        raise BadRequest("The piped input is not text. Attach an image with --file.")
+    text = decoded.text if piped and decoded else ""
+    if not (message or text.strip()):
+        raise BadRequest('There is no message. Give one, as in `agent-lsp chat "Explain @main.py"`, or pipe it in.')
+    with ExitStack() as cleanup:
+        if message and text.strip():
+            from tempfile import TemporaryDirectory
+
+            # As a file, input too long for the model's context can still be read in parts.
+            files.append(Path(cleanup.enter_context(TemporaryDirectory())).resolve() / "piped-input")
+            files[-1].write_bytes(text.encode())
+        params = ChatParams(message=message or text, context=attachments(files), **dict(choices))
+        return _conclude(shell, await shell.finish(shell.service.chat(params, shell.editor)))
+
+
+async def action(shell: Shell) -> int:
+    flags, choices, status = shell.flags, _choices(shell), DONE
+    paths = [named_file(name, Path.cwd()) for name in flags.files]
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise BadRequest(f"{folder.name} is a folder. Name the files in it.")
+    for path in dict.fromkeys(paths):
+        params = ActionParams(action=flags.name, uri=path.as_uri(), instruction=flags.instruction, **dict(choices))
+        result = await shell.finish(shell.service.act(params, shell.editor))
+        status = max(status, _conclude(shell, result))
+        # Only a fault of the file itself leaves hope for the next one.
+        if result.stop_reason == "cancelled" or status == BAD_USAGE or (result.error and result.error.kind == "auth"):
+            break
+    return status
+
+
+def _choices(shell: Shell) -> RunParams:
+    flags = shell.flags
+    return RunParams(agent=flags.agent, model=flags.model, approval=flags.approval)
+
+
+def _conclude(shell: Shell, result: ResultEvent) -> int:
+    if any(change.status == "pending" for change in result.changes):
+        shell.screen.remark(f"To review the edits later: agent-lsp chat --session {result.session_id}")
+    if result.error and shell.screen.json:
+        shell.screen.fault(result.error.message)
+    return status_for(result.error.kind) if result.error else DONE if result.stop_reason == "done" else FAILED
