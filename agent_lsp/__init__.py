@@ -1,3 +1,85 @@
-"""An AI coding agent that is a language server."""
+"""An AI coding agent that is a language server. These are the names of its Python API."""
 
 __version__ = "0.1.0"
+
+# Every start of the command imports this module, so it loads nothing, not even `typing`, until a name is used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_lsp.agent.results import Status
+    from agent_lsp.errors import AgentError, ContextOverflow, ProviderError, ToolError
+    from agent_lsp.events import (
+        CheckpointEvent,
+        DiscardEvent,
+        ErrorEvent,
+        Event,
+        MessageEvent,
+        NoticeEvent,
+        ProgressEvent,
+        ResultEvent,
+        StartEvent,
+        TextEvent,
+        ToolOutputEvent,
+        ToolResultEvent,
+        ToolUseEvent,
+        UsageEvent,
+    )
+    from agent_lsp.messages import Message, ToolCall, ToolSpec, Usage
+    from agent_lsp.providers.base import Listener, ModelInfo, Provider, Reply, Request
+    from agent_lsp.terminal.api.agent import Agent, query
+    from agent_lsp.terminal.api.functions import Output, tool
+    from agent_lsp.terminal.api.hil import HilRequest
+    from agent_lsp.terminal.api.stream import Events
+else:
+    _HOMES = (
+        *("errors", "messages", "events", "providers.base", "agent.results"),
+        *(f"terminal.api.{module}" for module in ("functions", "hil", "stream", "agent")),
+    )
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        for home in _HOMES if name in __all__ else ():
+            if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]
+
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "CheckpointEvent",
+    "ContextOverflow",
+    "DiscardEvent",
+    "ErrorEvent",
+    "Event",
+    "Events",
+    "HilRequest",
+    "Listener",
+    "Message",
+    "MessageEvent",
+    "ModelInfo",
+    "NoticeEvent",
+    "Output",
+    "ProgressEvent",
+    "Provider",
+    "ProviderError",
+    "Reply",
+    "Request",
+    "ResultEvent",
+    "StartEvent",
+    "Status",
+    "TextEvent",
+    "ToolCall",
+    "ToolError",
+    "ToolOutputEvent",
+    "ToolResultEvent",
+    "ToolSpec",
+    "ToolUseEvent",
+    "Usage",
+    "UsageEvent",
+    "query",
+    "tool",
+]

@@ -19,8 +19,8 @@ async def chat(shell: Shell) -> int:
         raise BadRequest("Give either --continue or --session, not both.")
     choices = _choices(shell)
     choices.session_id = shell.latest_session() if flags.resume else flags.session
-    if choices.session_id is not None:
-        shell.service.history(choices.session_id)  # an unknown id is refused before any input is waited for
+    # Asking now also refuses an unknown id before any input is waited for.
+    pending = choices.session_id is not None and shell.service.history(choices.session_id).pending
     files = [named_file(name, folder) for name in flags.file if name != "-"]
     message = os.fsencode(" ".join(flags.message)).decode(errors="replace").strip()
     files += mentioned(message, folder)  # never from piped text, which the user may not have written
@@ -34,6 +34,8 @@ async def chat(shell: Shell) -> int:
     text = decoded.text if piped and decoded else ""
     if not (message or text.strip()):
         raise BadRequest('There is no message. Give one, as in `agent-lsp chat "Explain @main.py"`, or pipe it in.')
+    if pending and choices.session_id and shell.editor.keyboard.present:
+        await shell.review_pending(choices.session_id)
     with ExitStack() as cleanup:
         if message and text.strip():
             from tempfile import TemporaryDirectory

@@ -58,6 +58,7 @@ class MarkdownStream:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._console = Console(theme=Theme({"markdown.code": "cyan"}), markup=False, emoji=False, highlight=False)
+        self._printed = False
         self.discard()
 
     def add(self, text: str) -> None:
@@ -82,7 +83,7 @@ class MarkdownStream:
 
     def discard(self) -> bool:
         """Start afresh. Returns whether a part has been printed for good."""
-        printed = getattr(self, "_printed", False)
+        printed = self._printed
         self._block = self._partial = ""
         self._fence = ""  # the line that opened the code block that we are in
         self._printed = self._gap = False

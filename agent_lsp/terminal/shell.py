@@ -31,12 +31,13 @@ def status_for(fault_kind: str) -> int:
     return BAD_USAGE if fault_kind in ("request", "settings", "definition") else FAILED
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Shell:
     service: Service
     screen: Screen
     editor: TerminalEditor
     flags: Namespace
+    conversing: bool = False  # Ctrl-C then never ends the program
 
     def settings(self) -> Settings:
         loaded = self.service.project.load()
@@ -48,6 +49,10 @@ class Shell:
         if not (sessions := self.service.project.store.sessions()):
             raise BadRequest("This folder has no session yet. Start one with `agent-lsp chat`.")
         return sessions[0][0]
+
+    async def review_pending(self, session_id: str) -> None:
+        self.screen.remark("These edits are waiting for your review:", "yellow")
+        self.editor.transcript.show_changes(await self.service.pending(session_id, self.editor))
 
     async def finish(self, run: Run) -> ResultEvent:
         self.editor.unasked = run.approval in ("acceptEdits", "yolo")
@@ -79,17 +84,21 @@ def perform(handler: Handler, flags: Namespace) -> int:
 
 
 async def _perform(handler: Handler, flags: Namespace, screen: Screen) -> int:
-    service = Service(Workspace([Path.cwd()]), {"model": flags.model})
+    service = Service(Workspace([Path.cwd()]), {"model": flags.model} if flags.model else None)
     loop = asyncio.get_running_loop()
 
-    def interrupt() -> None:
-        if not service.runs:
-            work.cancel()
+    def stop_runs() -> None:
         for run in service.runs.values():
             run.cancel()
 
-    editor = TerminalEditor(screen, service.workspace, interrupt)
-    work = asyncio.create_task(handler(Shell(service, screen, editor, flags)))
+    def interrupt() -> None:
+        if service.runs or shell.conversing:
+            stop_runs()
+        else:
+            work.cancel()
+
+    shell = Shell(service, screen, TerminalEditor(screen, service.workspace, stop_runs), flags)
+    work = asyncio.create_task(handler(shell))
     screen.on_closed = work.cancel
     # Not add_signal_handler, which Windows lacks.
     usual = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupt))}
