@@ -70,6 +70,7 @@ class Metadata(Wire):
     usage: Usage | None = None
     title: str | None = None  # of a tool call, as in its events
     summary: str | None = None  # of a tool result, as in its event
+    status: str | None = None  # likewise
     attached: list[str] | None = None  # the names of a user message's attachments
 
 

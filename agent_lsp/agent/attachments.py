@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent_lsp.agent.requests import Attachment
 from agent_lsp.editor import Range
-from agent_lsp.errors import AgentError, ToolError
+from agent_lsp.errors import AgentError, BadRequest, ToolError
 from agent_lsp.messages import Image
 from agent_lsp.providers.images import checked_image, is_image_name
 from agent_lsp.text.lines import count_lines
@@ -55,7 +55,7 @@ class Attached:
                 self.names.append(self.files.workspace.guard.name(path))
             else:
                 await self.add_text(path, attachment.range)
-        except ToolError as error:
+        except (ToolError, BadRequest) as error:
             name = spelled_path(attachment.uri).name
             self.notice(f"{name} was not attached. {error.message.partition(' Do not')[0]}")
             self.parts.append(f"({name} could not be attached.)")

@@ -34,7 +34,7 @@ async def shrink(session: Session, window: int, complete: Callable[[Request], Aw
     scale = max(1.0, before.tokens / max(unchanged, 1))
     pruned = Conversation([*history, opening(epoch)]).tokens
     older = history[epoch.kept_from : recent]
-    if pruned * scale > window * _ROOMY and any(message.role == "assistant" for message in older):
+    if pruned * scale > window * _ROOMY and not all(message.metadata.internal for message in older):
         transcript = _transcript(epoch.summary, older, int(window * _ROOMY * CHARS_PER_TOKEN / scale))
         request = Request(_SUMMARISE, [Message(role="user", content=transcript)], max_tokens=min(4000, window // 6))
         summary = (await complete(request)).text
@@ -52,16 +52,14 @@ async def shrink(session: Session, window: int, complete: Callable[[Request], Aw
 
 def _start_of_recent(history: list[Message], kept_from: int, room: int) -> int:
     """Where the part that is kept whole begins: never between a reply and its results, nor after an unread message."""
-    start, used, answered = len(history), 0, False
+    start, used, is_unread = len(history), 0, True
     for at in reversed(range(kept_from, len(history))):
         message = history[at]
         used += 0 if message.role == "system" else size(message)
-        # The newest reply's results have not been read yet, so they get twice the room.
-        if message.role == "assistant" and used > (room if answered else 2 * room):
+        # The newest message is always kept, and the newest reply's results get twice the room.
+        if used > (2 * room if is_unread else room) and (message.role == "assistant" or not is_unread):
             break
-        if answered and used > room:
-            break
-        answered |= message.role == "assistant"
+        is_unread &= message.metadata.internal
         if message.role in ("user", "assistant"):
             start = at
     return start

@@ -61,6 +61,7 @@ class CallHost:
             run_id=self._run.id,
             title=job.title,
             summary=summary,
+            status=job.status,
         )
         self._session.add(
             Message(

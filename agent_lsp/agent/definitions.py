@@ -127,7 +127,7 @@ class Definitions:
 
 def _files_in(folder: str) -> list[tuple[str, str, str]]:
     """The kind, the name and the path of each definition."""
-    files = []
+    files: list[tuple[str, str, str]] = []
     for kind in ("agents", "actions", "skills") if os.access(folder, os.F_OK) else ():
         try:
             entries = sorted(os.scandir(f"{folder}{os.sep}{kind}"), key=lambda entry: entry.name)

@@ -74,7 +74,7 @@ class Flusher:
     async def _record(self, proposals: list[Proposal], applied: list[Applied]) -> None:
         session, reporter = self._session, self._reporter
         if applied:
-            bodies = [done.model_dump_json(exclude_none=True) for done in applied]
+            bodies = [done.model_dump_json() for done in applied]
             session.store.add_effects(session.id, reporter.run_id, EDIT, bodies)
         session.store_pending(reporter.run_id)
         self._unchecked += applied

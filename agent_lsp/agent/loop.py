@@ -97,7 +97,7 @@ class Loop:
             conversation = session.conversation
             request = Request(conversation.system, conversation.messages, tools, session.id, profile.max_reply_tokens)
             try:
-                return await run.complete(request, shown=True)
+                return await run.complete(profile.shape(request), shown=True)
             except ContextOverflow as overflow:
                 run.reporter.discard()
                 if not await self._shrink(min(overflow.window or run.window, conversation.tokens)):

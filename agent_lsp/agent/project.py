@@ -53,7 +53,7 @@ class Project:
         loaded = self.configuration.load()
         if loaded is not self._in_force:
             self._in_force, guard = loaded, self.workspace.guard
-            readable = [*loaded.settings.readable_folders, self._definitions.user_folder / "skills"]
+            readable = [*loaded.settings.readable_folders, str(self._definitions.user_folder / "skills")]
             guard.readable = [(guard.root / Path(folder).expanduser()).resolve() for folder in readable]
             logging.getLogger("agent_lsp").setLevel(loaded.settings.log_level.upper())
         return loaded

@@ -189,11 +189,13 @@ class Run:
     async def _leave_word(self) -> StopReason:
         """Store what the model has not heard yet, so that it comes with the next message, after a restart too."""
         session = self.session
-        if session.history:
-            session.store_pending(self.id)
-            self.news += filter(None, [await self.flusher.news(urgent_only=False)])
-            self.pass_on()
-            session.store.add_effects(session.id, self.id, RUN, [""])
+        if not any(message.metadata.run_id == self.id for message in reversed(session.history)):
+            session.save(self.task.message)  # it ended before the message was sent, which must not be lost
+            session.add(Message(role="user", content=self.task.message, metadata=Metadata(run_id=self.id)))
+        session.store_pending(self.id)
+        self.news += filter(None, [await self.flusher.news(urgent_only=False)])
+        self.pass_on()
+        session.store.add_effects(session.id, self.id, RUN, [""])
         return "done"
 
     def pass_on(self) -> None:

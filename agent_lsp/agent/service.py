@@ -93,7 +93,8 @@ class Service:
         self._session(session_id).approval = approval
 
     async def decide(self, params: DecideParams) -> None:
-        for flusher in [busy.flusher for busy in (*self.runs.values(), *self._reviewing.values())]:
+        busy: list[Run | _Reviewing] = [*self.runs.values(), *self._reviewing.values()]
+        for flusher in (one.flusher for one in busy):
             if flusher.review and flusher.review.id == params.review_id:
                 return await flusher.review.decide(params.accept or (), params.reject or (), params.edited or {})
         raise BadRequest(f"No review {params.review_id} is open.")

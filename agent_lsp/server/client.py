@@ -35,7 +35,8 @@ class Client:
 
         name = str((hello.client_info or {}).get("name", "")).lower()
         known: tuple[PositionEncoding, ...] = get_args(PositionEncoding)
-        encoding = next((one for one in at("general", "positionEncodings") or () if one in known), "utf-16")
+        offered: list[PositionEncoding] = [*(at("general", "positionEncodings") or ()), "utf-16"]
+        encoding = next(one for one in offered if one in known)
         custom = ("events", "ask", "review", "save", "diagnostics")
         return cls(
             name=name,

@@ -26,6 +26,8 @@ P = TypeVar("P", bound=BaseModel)
 class _Protocol(JsonRPCProtocol):
     """Messages stay plain JSON here. Handlers validate their params with pydantic, and only the fields they use."""
 
+    refusal: tuple[int, str] | None = lsp.ErrorCodes.ServerNotInitialized, "Send initialize first."
+
     def dispatch(self, message: Any) -> None:
         if not isinstance(message, dict) or not isinstance(message.get("id", 0), int | str | None):
             self.refuse(None, lsp.ErrorCodes.InvalidRequest, "A message must be an object with a plain id.")
@@ -34,6 +36,9 @@ class _Protocol(JsonRPCProtocol):
             error = error and lsp.ResponseError(int(error.get("code", 0)), str(error.get("message")))
             if message.get("id") in self._request_futures:  # or it answers a question that was withdrawn
                 self._handle_response(message["id"], message.get("result"), error)
+        elif self.refusal and message["method"] not in (lsp.INITIALIZE, lsp.EXIT):
+            if "id" in message:
+                self.refuse(message["id"], *self.refusal)
         elif "id" in message:
             self._handle_request(message["id"], str(message["method"]), message.get("params"))
         elif message["method"] == lsp.CANCEL_REQUEST:
@@ -64,7 +69,6 @@ class Connection(JsonRPCServer):
 
     def __init__(self) -> None:
         super().__init__(_Protocol, cattrs.Converter)
-        self.refusal: tuple[int, str] | None = lsp.ErrorCodes.ServerNotInitialized, "Send initialize first."
         self._ids = itertools.count(1)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
@@ -74,8 +78,6 @@ class Connection(JsonRPCServer):
         """Handle a request or a notification. One whose handler is not async is done before the next is read."""
 
         def begin(params: Any) -> Any:
-            if self.refusal and method not in (lsp.INITIALIZE, lsp.EXIT):
-                raise JsonRpcException(self.refusal[1], self.refusal[0])
             try:
                 valid = params_type.model_validate(params or {})
             except ValidationError as error:

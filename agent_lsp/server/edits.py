@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types as lsp
@@ -24,8 +25,10 @@ from agent_lsp.workspace.view import Workspace
 
 APPLIED, STALE = Outcome("applied"), Outcome("stale")
 
-# Seconds to wait for a report: of an open buffer's change, and of a closed file, where none may come.
-_CHANGE_TIME, _OPEN_TIME = 2.0, 0.3
+# Seconds to wait for the editor's report
+_CHANGE_TIME = 2.0  # of a change to an open buffer
+_SETTLING_TIME = 1.0  # of the rest of that change
+_OPEN_TIME = 0.3  # on a closed file, where none may come
 _ANNOTATION = "agent"
 
 
@@ -46,26 +49,32 @@ class EditSender:
 
     async def apply(self, edits: Sequence[FileEdit], preview: bool) -> list[Outcome]:
         items = [await self._prepare(edit, preview) for edit in edits]
-        through_editor = [item for item in items if not self._needs_disk(item.edit)]
-        if preview or self._client.transactional:
+        # An editor that cannot rename would be left with an edited buffer under the old name.
+        moves_on_disk = {edit.path for edit in edits if edit.kind == "rename" and self._needs_disk(edit)}
+        carried = {
+            item.edit.path: item for item in items if item.edit.kind == "edit" and item.edit.path in moves_on_disk
+        }
+        items_left = [item for item in items if carried.get(item.edit.path) is not item]
+        through_editor = [item for item in items_left if not self._needs_disk(item.edit)]
+        at_once = preview or self._client.transactional
+        if at_once:
             await self._send(through_editor, preview)
-        for item in items:
-            if self._needs_disk(item.edit):
-                approved = not preview or (any(one.claimed for one in through_editor) if through_editor else False)
-                item.outcome = (
-                    await self._on_disk(item.edit) if approved else Outcome("refused", "it cannot be previewed")
-                )
-            elif not (preview or self._client.transactional):
-                if item.edit.kind == "rename":  # its text must be confirmed while the buffer still has the old name
-                    await self._confirm_all(
-                        [one for one in items if one is not item and one.edit.path == item.edit.path]
-                    )
-                await self._send([item], preview)
+        for item in items_left:
+            if not self._needs_disk(item.edit):
+                if item.edit.kind == "rename" and not at_once:  # confirmed while the buffer still has the old name
+                    await self._confirm_all([one for one in items if one.claimed and one.edit.path == item.edit.path])
+                await self._send([] if at_once else [item], preview)
+            elif preview and not any(one.claimed for one in through_editor):
+                item.outcome = Outcome("refused", "the editor's preview cannot show it, so set `review` to auto")
+            elif item.edit.kind == "rename":
+                item.outcome = await self._move_on_disk(item.edit, carried.get(item.edit.path))
+            else:
+                item.outcome = await asyncio.to_thread(apply_to_disk, item.edit)
         moved = {item.edit.path for item in items if item.edit.kind == "rename" and item.claimed}
         for item in items:
             if item.claimed and not item.outcome and item.edit.kind == "edit" and item.edit.path in moved:
                 item.outcome = APPLIED
-        await self._confirm_all(items, preview)
+        await self._confirm_all(through_editor, preview)
         return [item.outcome or STALE for item in items]
 
     def _needs_disk(self, edit: FileEdit) -> bool:
@@ -73,12 +82,17 @@ class EditSender:
             return edit.encoding != "utf-8" and not self._buffers.is_open(edit.path)
         return edit.kind not in self._client.operations
 
-    async def _on_disk(self, edit: FileEdit) -> Outcome:
-        moving = self._workspace.read_now(edit.path) if edit.new_path else None
-        outcome = await asyncio.to_thread(apply_to_disk, edit)
-        if outcome == APPLIED and edit.new_path and moving and moving.unsaved and not moving.misread:
-            # The buffer stays behind under the old name, so its unsaved text goes into the moved file.
-            write_atomically(edit.new_path, Decoded(moving.held, moving.encoding, moving.bom).encode())
+    async def _move_on_disk(self, move: FileEdit, edited: _Sent | None) -> Outcome:
+        """Any buffer stays behind under the old name, so its unsaved text goes into the moved file with the edit."""
+        found = self._workspace.read_now(move.path)
+        if not (found and move.new_path) or (edited and found.held != edited.edit.before):
+            return STALE
+        outcome = await asyncio.to_thread(apply_to_disk, move)
+        if outcome == APPLIED and (edited or (found.unsaved and not found.misread)):
+            text = Decoded(edited.edit.after if edited else found.held, found.encoding, found.bom)
+            await asyncio.to_thread(write_atomically, move.new_path, text.encode())
+        if edited:
+            edited.outcome = outcome
         return outcome
 
     async def _prepare(self, edit: FileEdit, preview: bool) -> _Sent:
@@ -110,8 +124,8 @@ class EditSender:
                 item.outcome = STALE
             elif edit.kind in ("delete", "rename"):
                 vacated.add(edit.path)
-                if edit.new_path and self._client.name == "helix":  # it does not move a file into a new folder
-                    edit.new_path.parent.mkdir(parents=True, exist_ok=True)
+            if target and not item.outcome:
+                self._make_way(edit, target)
         if not (items := [item for item in items if not item.outcome]):
             return
         workspace_edit: dict[str, Any] = {"documentChanges": [change for item in items for change in item.changes]}
@@ -128,6 +142,14 @@ class EditSender:
         for item in items:
             item.claimed = isinstance(reply, dict) and reply.get("applied") is True
             item.reason = reply.get("failureReason") if isinstance(reply, dict) else None
+
+    def _make_way(self, edit: FileEdit, target: Path) -> None:
+        """Helix moves no file into a new folder. Neovim, told to ignore one that exists, creates nothing at all."""
+        if (self._client.name, edit.kind) in (("helix", "rename"), ("neovim", "create")):
+            with suppress(OSError):  # the editor then fails in its own way
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if edit.kind == "create" and edit.version is None:
+                    target.touch()
 
     def _has_moved_on(self, edit: FileEdit) -> bool:
         buffer = self._buffers.get(edit.path)
@@ -155,42 +177,46 @@ class EditSender:
 
     async def _confirm_text(self, item: _Sent, preview: bool) -> Outcome:
         edit, buffers = item.edit, self._buffers
-
-        def reported() -> str | None:
-            """The buffer's text, once that is no longer the one that the edit was made for."""
-            buffer = buffers.get(edit.path)
-            if not buffer or buffer.version is None:
-                return None
-            changed = (
-                to_lf(buffer.text) != to_lf(edit.before)
-                if edit.version is not None
-                else not same_text(buffer.text, edit.before)
-            )
-            return buffer.text if changed else None
-
-        def is_on_disk() -> bool:
-            with suppress(ToolError):
-                return read_bytes(edit.path) == Decoded(edit.after, edit.encoding, edit.bom).encode()
-            return False
-
         if not item.claimed:
-            await buffers.until(lambda: self._has_moved_on(edit), _OPEN_TIME)
-            if not self._has_moved_on(edit):
-                return Outcome("refused", item.reason)
-        elif same_text(edit.before, edit.after) or (not buffers.is_open(edit.path) and is_on_disk()):
+            typed = await buffers.until(lambda: self._has_moved_on(edit), _OPEN_TIME)
+            return STALE if typed else Outcome("refused", item.reason)
+        if same_text(edit.before, edit.after) or (not buffers.is_open(edit.path) and _is_on_disk(edit)):
             buffers.forget_unreported(edit.path)
             return APPLIED
-        elif await buffers.until(lambda: buffers.is_open(edit.path), _OPEN_TIME):
-            await buffers.until(lambda: reported() is not None, _CHANGE_TIME)
-        if (text := reported()) is not None:
+        if await buffers.until(lambda: buffers.is_open(edit.path), _OPEN_TIME):
+            await buffers.until(lambda: self._reported(edit) is not None, _CHANGE_TIME)
+        if (text := await self._settled(edit)) is not None:
+            if self._client.is_neovim:
+                buffers.by_path[edit.path].learn_final_break(edit.after)
             landed = preview or same_text(text, edit.after) or await offload(len(text), _is_nearer, text, edit)
-            return APPLIED if landed and (item.claimed or not preview) else STALE
-        if not item.claimed:
-            return STALE
+            return APPLIED if landed else STALE
         if preview and (buffers.is_open(edit.path) or edit.kind == "edit" or not is_taken(edit.path)):
             return Outcome("refused", "it was left unticked in the preview")
         buffers.sent(edit.path, item.uri, edit.after)
         return APPLIED
+
+    def _reported(self, edit: FileEdit) -> str | None:
+        """The buffer's text, once that is no longer the one that the edit was made for."""
+        buffer = self._buffers.get(edit.path)
+        if not buffer or buffer.version is None:
+            return None
+        just_opened = edit.version is None and same_text(buffer.text, edit.before)
+        return None if just_opened or to_lf(buffer.text) == to_lf(edit.before) else buffer.text
+
+    async def _settled(self, edit: FileEdit) -> str | None:
+        """Neovim reports a buffer once in the middle of an edit, and again a moment after it."""
+
+        def is_done() -> bool:
+            return (text := self._reported(edit)) is None or same_text(text, edit.after)
+
+        await self._buffers.until(is_done, _SETTLING_TIME)
+        return self._reported(edit)
+
+
+def _is_on_disk(edit: FileEdit) -> bool:
+    with suppress(ToolError):
+        return read_bytes(edit.path) == Decoded(edit.after, edit.encoding, edit.bom).encode()
+    return False
 
 
 def _is_nearer(text: str, edit: FileEdit) -> bool:

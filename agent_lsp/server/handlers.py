@@ -52,7 +52,7 @@ class Handlers:
             raise BadRequest("The server is initialized already.")
         client = Client.of(hello)
         self._served = Served(self._connection, client, hello, self._background)
-        self._connection.refusal = None
+        self._connection.protocol.refusal = None
         if hello.process_id and _is_alive(hello.process_id):  # an editor outside our container is never seen
             self._background.start(self._end_with(hello.process_id))
         capabilities = {
@@ -68,7 +68,7 @@ class Handlers:
 
     async def _shutdown(self, _: params.Nothing) -> None:
         self._shut_down = True
-        self._connection.refusal = lsp.ErrorCodes.InvalidRequest, "The server has shut down."
+        self._connection.protocol.refusal = lsp.ErrorCodes.InvalidRequest, "The server has shut down."
         await self.aclose()
 
     def _exit(self, _: params.Nothing) -> None:

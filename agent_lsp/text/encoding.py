@@ -6,18 +6,8 @@ from typing import NamedTuple
 BOM = "\ufeff"
 
 # Left to choose among all that it knows, the detector takes short source files for rare code pages.
-_LIKELY = [
-    "cp1252",
-    "cp932",
-    "utf_16",
-    "utf_32",
-    "utf_16_le",
-    "gb18030",
-    "cp950",
-    "cp949",
-    "cp1251",
-    "latin_1",
-]
+_LIKELY = ["cp1252", "cp1250", "cp1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
+_LIKELY += ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 class Decoded(NamedTuple):
@@ -36,10 +26,10 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded | None:
     except UnicodeError:
         if encoding:
             return None
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    match = from_bytes(data, cp_isolation=_LIKELY).best()
-    return decode(data, match.encoding) if match else None
+    found = detect(data, max_bytes=len(data), include_encodings=_LIKELY, compat_names=False)["encoding"]
+    return decode(data, found) if found else None
 
 
 def _decode_as(data: bytes, encoding: str) -> Decoded:

@@ -29,7 +29,7 @@ class EditFile(FileTool[EditArguments]):
         text = await offload(len(found.text) * len(arguments.edits), _edited, found.text, arguments.edits)
         _, warning = await propose(files, path, found, text, arguments.file_path)
         await offload(len(text), files.sight.follow, path, found.text, text)
-        return written(f"Edited {arguments.file_path}", warning, text)
+        return await written(f"Edited {arguments.file_path}", warning, found.text, text)
 
 
 def _edited(before: str, edits: list[Edit]) -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from agent_lsp.errors import ToolError
-from agent_lsp.text.languages import language_of
+from agent_lsp.text.diff import diff_lines
 from agent_lsp.tools.base import Arguments, Permission, ToolContext, ToolResult, TypedTool
 from agent_lsp.tools.secrets import secret_permission
 from agent_lsp.workspace.changeset import Change, Changeset
@@ -71,8 +71,7 @@ async def propose(files: Changeset, path: Path, found: Snapshot | None, text: st
             raise ToolError(f"{name} is in {found.encoding}, which has no {character!r}. Use an escape.") from error
     change = await files.write(path, found.text if found else None, text)
     change.must_show |= files.workspace.guard.runs_by_itself(path, spelled)
-    buffer = files.workspace.buffers.get(path)
-    if not (language := language_of(path.name, buffer and buffer.language_id)):
+    if not (language := files.workspace.language(path)):
         return change, ""
     from agent_lsp.text.syntax import new_syntax_error
 
@@ -90,5 +89,9 @@ def refuse_placeholder(before: str, after: str) -> None:
         )
 
 
-def written(done: str, warnings: str, text: str) -> ToolResult:
-    return ToolResult(f"{done}.{warnings}", done, {"size_bytes": len(text.encode())})
+async def written(done: str, warnings: str, before: str, after: str) -> ToolResult:
+    hunks = await offload(len(after), lambda: diff_lines(before.split("\n"), after.split("\n")))
+    summary = f"+{sum(len(hunk.lines) for hunk in hunks)} -{sum(hunk.end - hunk.start for hunk in hunks)}"
+    return ToolResult(
+        f"{done}.{warnings}", summary + ", with a warning" * bool(warnings), {"size_bytes": len(after.encode())}
+    )

@@ -51,7 +51,7 @@ class WriteFile(FileTool[WriteArguments]):
         if conflicted:
             files.mark_conflicted(change)
         files.sight.follow(path, believed, intended)
-        return written(f"Wrote {arguments.file_path}", _USER_WINS * conflicted + warning, text)
+        return await written(f"Wrote {arguments.file_path}", _USER_WINS * conflicted + warning, found.text, text)
 
 
 async def _create(files: Changeset, path: Path, content: str, arguments: WriteArguments) -> ToolResult:
@@ -65,7 +65,7 @@ async def _create(files: Changeset, path: Path, content: str, arguments: WriteAr
     change, warning = await propose(files, path, found, content, arguments.file_path)
     change.crlf = "\r\n" in arguments.content
     files.sight.created(path, content)
-    return written(f"Created {arguments.file_path}", warning, content)
+    return await written(f"Created {arguments.file_path}", warning, "", content)
 
 
 def _intended(sight: Sight, path: Path, content: str, arguments: WriteArguments) -> tuple[str, str]:

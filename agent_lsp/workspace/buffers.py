@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_lsp.errors import ToolError
+from agent_lsp.text.lines import to_lf
 from agent_lsp.workspace.disk import read_bytes
 from agent_lsp.workspace.uris import path_of
 
@@ -19,6 +20,12 @@ class Buffer:
     synced: bytes | None  # the file as it was when the buffer was last known to be based on it
     language_id: str | None = None
     unconfirmed: str | None = None  # what the editor says it applied, until it reports a change
+    final_break: str = ""  # one that the editor saves but leaves out of its reports, as Neovim does under 'noeol'
+
+    def learn_final_break(self, truth: str) -> None:
+        if not self.final_break and to_lf(self.text) + "\n" == to_lf(truth):
+            self.final_break = "\r\n" if truth.endswith("\r\n") else "\n"
+            self.text += self.final_break
 
 
 class Buffers:
@@ -47,13 +54,14 @@ class Buffers:
         if not (buffer := self.get(path)):
             return self.open(uri, text, version)
         # The URI too: one file can be open twice, through a link, and the buffer last typed in counts.
-        buffer.uri, buffer.text, buffer.version, buffer.unconfirmed = uri, text, version, None
+        buffer.uri, buffer.text, buffer.version, buffer.unconfirmed = uri, text + buffer.final_break, version, None
         return self._tell(path)
 
     def saved(self, uri: str) -> None:
         path = self.path(uri)
         if buffer := self.get(path):
             buffer.synced, buffer.unconfirmed = _on_disk(path), None
+            buffer.learn_final_break((buffer.synced or b"").decode("utf-8-sig", "replace"))
             self._tell(path)
 
     def close(self, uri: str) -> None:

@@ -42,7 +42,6 @@ class Guard:
         self._is_open = is_open
         self.readable: list[Path] = []
         self.attached: set[Path] = set()  # files outside the folders that the user has put in reach
-        self.released: set[Path] = set()  # secret files that the user has let the model see
         self.set_folders(folders)
 
     def set_folders(self, folders: Sequence[Path]) -> None:

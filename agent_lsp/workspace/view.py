@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_lsp.text.encoding import BOM, Decoded, decode
+from agent_lsp.text.languages import Language, language_of
 from agent_lsp.text.lines import same_text, to_lf
 from agent_lsp.text.positions import Ruler
 from agent_lsp.workspace.buffers import Buffer, Buffers
@@ -67,6 +68,10 @@ class Workspace:
             self.guard.attached.add(path)
         return self.guard.resolve(str(spelled)) if path.is_absolute() else path
 
+    def language(self, path: Path) -> Language | None:
+        buffer = self.buffers.get(path)
+        return language_of(path.name, buffer.language_id if buffer else None)
+
     async def read(self, path: Path) -> Snapshot | None:
         """None if there is no such file."""
         buffer = self.buffers.get(path)
@@ -89,15 +94,14 @@ class Workspace:
         disk = None if data is None else decode(data, self.encodings.get(path))
         if buffer is None or (buffer.version is None and data != buffer.synced):
             return _of_file(data, disk)
-        held = buffer.text.removeprefix(BOM)
-        text = held if buffer.unconfirmed is None else buffer.unconfirmed
+        text = buffer.text.removeprefix(BOM) if buffer.unconfirmed is None else buffer.unconfirmed
+        misread = data is not None and _is_misread(text, data, disk)
+        if data and disk and not misread and _is_read_as_latin_1(text, data, disk):
+            disk = decode(data, "latin-1")
         unsaved = not (disk and same_text(disk.text, text))
         moved_on = unsaved and data != buffer.synced
-        if (
-            moved_on
-            and (synced := buffer.synced is not None and decode(buffer.synced))
-            and same_text(synced.text, text)
-        ):
+        synced = moved_on and buffer.synced is not None and decode(buffer.synced, disk and disk.encoding)
+        if synced and same_text(synced.text, text):
             found = _of_file(data, disk)
             return found and replace(found, held=buffer.text, version=buffer.version)
         agent_text = self.buffers.agent_texts.get(path)
@@ -107,7 +111,7 @@ class Workspace:
             buffer.version,
             *(disk[1:] if disk else ("utf-8", False)),
             data=data,
-            misread=data is not None and _is_misread(text, disk),
+            misread=misread,
             unsaved=unsaved,
             users_unsaved=unsaved and not (agent_text is not None and same_text(agent_text, text)),
             diverged=moved_on,
@@ -123,5 +127,15 @@ def _of_file(data: bytes | None, disk: Decoded | None) -> Snapshot | None:
     return Snapshot(to_lf(disk.text), disk.text, None, disk.encoding, disk.bom, data)
 
 
-def _is_misread(text: str, disk: Decoded | None) -> bool:
+def _is_misread(text: str, data: bytes, disk: Decoded | None) -> bool:
+    if disk and len(disk.text) < len(data) and _is_read_as_latin_1(text, data, disk):
+        return True  # characters of several bytes were taken apart
     return any(mark in text and not (disk and mark in disk.text) for mark in ("\ufffd", "\0"))
+
+
+def _is_read_as_latin_1(text: str, data: bytes, disk: Decoded) -> bool:
+    """It is what editors fall back on. Every byte survives it, so where our guess differs the editor's counts."""
+    if disk.encoding.startswith("utf") or data.isascii():
+        return False
+    held = set(text)
+    return all(chr(byte) in held for byte in set(data) if byte > 127) and any(c > "\x7f" for c in set(disk.text) - held)

@@ -148,6 +148,8 @@ class Editor:
         assert not self.client.error
 
     async def kill(self):
+        for unanswered in list(self.client.protocol._request_futures.values()):
+            unanswered.cancel()
         self.process.kill()
         await self.process.wait()
 

@@ -142,7 +142,7 @@ async def test_a_secret_changes_nothing_until_it_is_released(project, files, sea
     assert found_nothing(await search("hush", path="keys"))
     with pytest.raises(ToolError, match="may hold secrets"):
         await search("TOKEN", path=".env")
-    files.workspace.guard.released.add(project / ".env")
+    files.released.add(project / ".env")
     assert await search("hush") == [".env:1:TOKEN=hush"]
 
 

@@ -22,6 +22,7 @@ class Scope:
         self._spelled = spelled
         self._top = self._guard.resolve(spelled) if spelled else None
         self._overlay = files.overlay()
+        self._released = files.released
         self._names: dict[str, str] = {}  # each folder's packed file names
         self._linked_secrets: tuple[str, ...] = ()  # real paths, each with a final separator
         self.base = ""  # the label of the folder that is searched
@@ -66,7 +67,7 @@ class Scope:
         return path.is_relative_to(self._top) if self._top else self._guard.contains(path)
 
     def is_withheld(self, path: Path) -> bool:
-        if path in self._guard.released:
+        if path in self._released:
             return False
         as_asked = Path(self._spelled, path.relative_to(self._top)) if self._top else ""
         return f"{path}{os.sep}".startswith(self._linked_secrets) or self._guard.is_secret(path, str(as_asked))
