@@ -58,7 +58,8 @@ def test_checkhealth_finds_the_server_and_runs_its_doctor(nvim):
     nvim.command("checkhealth agent-lsp")
     report = nvim.wait(lambda: "doctor" in (text := "\n".join(nvim.call("getline", 1, "$"))) and text)
     assert shutil.which("agent-lsp") in report
-    assert "scripted/m" in report
+    assert "OK scripted/m answered" in report
+    assert "WARNING It does not call tools" in report
     assert "ERROR" not in report
 
 

@@ -12,7 +12,7 @@ local function run(argument)
   local command = vim.list_extend(vim.list_slice(config.options.cmd), { argument })
   local root = require('agent-lsp.panel').root()
   local done = vim.system(command, { text = true, cwd = root }):wait(PATIENCE_MS)
-  return done.code == 0, vim.trim(done.stdout .. done.stderr)
+  return done.code == 0, vim.trim(done.stdout ~= '' and done.stdout or done.stderr or '')
 end
 
 function M.check()
@@ -38,8 +38,15 @@ function M.check()
   if next(config.options.settings) then
     vim.health.info('This checks the config files. The `settings` given to setup() override them.')
   end
-  local healthy, report = run('doctor')
-  vim.health[healthy and 'ok' or 'warn'](report)
+  local _, report = run('doctor')
+  for _, finding in ipairs(vim.fn.split(report, [[\n\ze\(ok\|FIX\) ]])) do
+    local passed = finding:match('^ok +(.*)')
+    if passed then
+      vim.health.ok(passed)
+    else
+      vim.health.warn((finding:gsub('^FIX +', '')))
+    end
+  end
 end
 
 return M

@@ -69,7 +69,10 @@ local operations = {}
 
 ---@param change lsp.CreateFile
 function operations.create(change)
-  vim.fn.writefile({}, make_room(change.uri))
+  -- The server makes the empty file ahead for Neovim's own handler. One with text in it is someone else's.
+  if vim.fn.getfsize(vim.uri_to_fname(change.uri)) ~= 0 then
+    vim.fn.writefile({}, make_room(change.uri))
+  end
 end
 
 ---@param change lsp.DeleteFile
