@@ -9,20 +9,7 @@ from agent_lsp.terminal.screen import Screen
 from agent_lsp.tools.output import one_line, visible
 
 _COMMENT = "What should it do instead? "
-_WHOLE = {
-    "y": "apply everything",
-    "n": "reject everything",
-    "p": "pick change by change",
-    "c": "reject everything, and tell the model what to do instead",
-    "l": "leave it for later",
-}
-_HUNK = {
-    "y": "apply this change",
-    "n": "reject this change",
-    "c": "reject this change, and tell the model what to do instead",
-    "a": "apply this change and all the rest",
-    "d": "reject this change and all the rest",
-}
+_FOR_A_HUNK = ["yes", "no", "comment", "all the rest", "drop the rest"]
 
 
 async def ask(screen: Screen, keyboard: Keyboard, question: Question) -> Answer:
@@ -37,26 +24,25 @@ async def ask(screen: Screen, keyboard: Keyboard, question: Question) -> Answer:
 
 
 async def _permission(screen: Screen, keyboard: Keyboard, question: Question) -> Answer:
-    always = {"a": "always"} if "always" in question.options else {}
-    choices = {"y": "yes, once", **always, "n": "no", "c": "no, with a comment"}
-    letter = await keyboard.choose("Allow?", choices)
-    comment = await keyboard.line(_COMMENT) if letter == "c" else None
-    return Answer(answer={"y": "once", "a": "always"}.get(letter, "deny"), comment=comment or None)
+    always = ["always"] if "always" in question.options else []
+    choice = await keyboard.choose("Allow?", ["yes", *always, "no", "comment"])
+    comment = await keyboard.line(_COMMENT) if choice == "comment" else None
+    return Answer(answer={"yes": "once", "always": "always"}.get(choice, "deny"), comment=comment or None)
 
 
 async def review(screen: Screen, keyboard: Keyboard, shown: Review) -> Verdict | None:
     ids = [hunk.id for file in shown.files for hunk in file.hunks]
     for file in shown.files:
+        screen.remark("")
         show_diff(screen, sys.stderr, file)
         if any(hunk.conflict for hunk in file.hunks):
             screen.remark(f"{file.path} has changed since. Where both changed a line, your text stays.", "yellow")
-    several = len(ids) > 1
-    choices = {letter: meaning for letter, meaning in _WHOLE.items() if several or letter != "p"}
-    letter = await keyboard.choose(f"Apply these {len(ids)} changes?" if several else "Apply this change?", choices)
-    if letter == "p":
+    prompt, pick = (f"Apply these {len(ids)} changes?", ["pick"]) if len(ids) > 1 else ("Apply this change?", [])
+    choice = await keyboard.choose(prompt, ["yes", "no", *pick, "comment", "later"])
+    if choice == "pick":
         return await _pick(screen, keyboard, shown)
-    comment = await keyboard.line(_COMMENT) if letter == "c" else None
-    return None if letter == "l" else Verdict(accepted=ids if letter == "y" else [], comment=comment or None)
+    comment = await keyboard.line(_COMMENT) if choice == "comment" else None
+    return None if choice == "later" else Verdict(accepted=ids if choice == "yes" else [], comment=comment or None)
 
 
 async def _pick(screen: Screen, keyboard: Keyboard, shown: Review) -> Verdict:
@@ -65,10 +51,12 @@ async def _pick(screen: Screen, keyboard: Keyboard, shown: Review) -> Verdict:
     for at, (file, hunk) in enumerate(hunks):
         screen.remark("")
         show_diff(screen, sys.stderr, file, [hunk])
-        letter = await keyboard.choose(f"({at + 1}/{len(hunks)}) Apply this change?", _HUNK)
-        if letter == "c" and (comment := await keyboard.line(_COMMENT)):
+        choice = await keyboard.choose(f"({at + 1}/{len(hunks)}) Apply?", _FOR_A_HUNK)
+        if choice == "comment" and (comment := await keyboard.line(_COMMENT)):
             comments.append(f"{file.path}:{hunk.line + 1}: {comment}")
-        accepted += [hunk.id] if letter == "y" else [later.id for _, later in hunks[at:]] if letter == "a" else []
-        if letter in "ad":
+        accepted += (
+            [hunk.id] if choice == "yes" else [later.id for _, later in hunks[at:]] if choice == "all the rest" else []
+        )
+        if choice in ("all the rest", "drop the rest"):
             break
     return Verdict(accepted=accepted, comment="\n".join(comments) or None)

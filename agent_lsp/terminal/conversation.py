@@ -34,7 +34,7 @@ _COMMANDS = {
     "help": "show this",
     "exit": "leave, as Ctrl-D does",
 }
-_KEYS = "@path attaches a file. Alt-Enter or Ctrl-J starts a new line. Ctrl-C stops a run."
+_KEYS = "@path attaches a file. Alt-Enter starts a new line. Ctrl-C stops a run."
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -50,10 +50,11 @@ class Conversation:
         shell.conversing = True
         self._show_choices()
         self._screen.remark("/help lists the commands. Ctrl-D leaves.")
+        if not self._service.workspace.guard.folders:
+            self._screen.remark("This folder is no project, so only attached files are in reach.", "yellow")
         earlier = await self._resume(choices.session_id) if choices.session_id else []
         keys = KeyBindings()
-        for chord in (("escape", "enter"), ("c-j",)):
-            keys.add(*chord)(lambda event: event.current_buffer.insert_text("\n"))
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         prompt = shell.editor.keyboard.session(
             history=InMemoryHistory([message.content for message in earlier if message.role == "user"]),
             completer=_Completions(self._service),
@@ -91,7 +92,7 @@ class Conversation:
         return history.messages
 
     async def _take(self, typed: str) -> None:
-        command = _COMMAND.fullmatch(typed)
+        command = _COMMAND.fullmatch(f"/{typed}" if typed in ("exit", "quit") else typed)
         if command and command[1] not in self._service.project.definitions().skills:
             await self._obey(command[1], command[2] or "")
         elif typed:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from agent_lsp.editor import FileEdit, ReviewFile, ReviewHunk
+from agent_lsp.editor import FileEdit, Position, Range, ReviewFile, ReviewHunk
 from agent_lsp.terminal.screen import Screen, Style
-from agent_lsp.text.diff import diff_lines
+from agent_lsp.text.diff import Hunk, diff_lines
 from agent_lsp.text.lines import to_lf
 from agent_lsp.text.unified import unified_diff
 from agent_lsp.tools.output import visible
@@ -25,20 +25,20 @@ def show_diff(screen: Screen, stream: TextIO, file: ReviewFile, hunks: Sequence[
 
 
 def as_reviewed(edit: FileEdit, guard: Guard) -> ReviewFile:
-    """An edit that no review has shown, with as much of a review's form as a diff needs."""
+    """An edit that no review has shown, in the form that diffs are made from."""
     before, after = to_lf(edit.before), to_lf(edit.after)
     old = before.split("\n")
+    changed = [] if edit.new_path else diff_lines(old, after.split("\n"))
     hunks = [
-        ReviewHunk.model_construct(
-            id="", line=hunk.start, old_lines=old[hunk.start : hunk.end], new_lines=list(hunk.lines)
+        ReviewHunk(
+            id=str(start),
+            range=Range(start=Position(line=start, character=0), end=Position(line=end, character=0)),
+            new_text="".join(f"{line}\n" for line in lines),
+            line=start,
+            old_lines=old[start:end],
+            new_lines=list(lines),
         )
-        for hunk in ([] if edit.new_path else diff_lines(old, after.split("\n")))
+        for start, end, lines in changed or [Hunk(0, 0, ())]
     ]
-    return ReviewFile.model_construct(
-        path=guard.name(edit.path),
-        new_path=guard.name(edit.new_path) if edit.new_path else None,
-        kind=edit.kind,
-        before=before,
-        after=after,
-        hunks=hunks or [ReviewHunk.model_construct(id="", line=0, old_lines=[], new_lines=[])],
-    )
+    path, new_path = guard.name(edit.path), guard.name(edit.new_path) if edit.new_path else None
+    return ReviewFile(uri="", path=path, new_path=new_path, kind=edit.kind, before=before, after=after, hunks=hunks)

@@ -66,7 +66,9 @@ class TerminalEditor(OnDisk):
             return
         for file in review.files:
             show_diff(self._screen, self._diff_stream, file)
-        flag = "These files always need a review." if self.unasked else "`--approval acceptEdits` applies such edits."
+        flag = (
+            "These files always need a review." if self.unasked else "`--approval acceptEdits` would apply the edits."
+        )
         self._screen.remark(f"Not applied, as there is no terminal to ask on. {flag}", "yellow")
 
     async def apply(self, edits: Sequence[FileEdit], preview: bool = False) -> list[Outcome]:

@@ -45,13 +45,14 @@ class Keyboard:
         typed = await session.prompt_async([("bold", prompt)], handle_sigint=False, set_exception_handler=False)
         return typed.strip()
 
-    async def choose(self, prompt: str, choices: dict[str, str]) -> str:
-        """`choices` maps a letter to what it does. The letter is returned."""
+    async def choose(self, prompt: str, words: list[str]) -> str:
+        """One of the words, each of which starts with another letter."""
+        menu = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
         while True:
-            typed = (await self.line(f"{prompt} [{','.join(choices)},?] ")).lower()
-            if (letter := {"yes": "y", "no": "n"}.get(typed, typed)) in choices:
-                return letter
-            self._screen.remark("\n".join(f"  {key}  {meaning}" for key, meaning in choices.items()))
+            typed = (await self.line(f"{prompt} {menu}: ")).lower()
+            if typed and (chosen := next((word for word in words if word.startswith(typed)), None)):
+                return chosen
+            self._screen.remark("Type one of the letters, then Enter. Ctrl-C stops the run.")
 
     @contextmanager
     def muted(self) -> Iterator[None]:

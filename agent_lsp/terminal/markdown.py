@@ -58,8 +58,10 @@ class MarkdownStream:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._console = Console(theme=Theme({"markdown.code": "cyan"}), markup=False, emoji=False, highlight=False)
-        self._printed = False
-        self.discard()
+        self._block = self._partial = ""  # whole lines not yet printed, and the unfinished one
+        self._fence = ""  # the line that opened the code block that we are in
+        self._printed = self._gap = False
+        self._preview: list[str] | None = None
 
     def add(self, text: str) -> None:
         *lines, self._partial = (self._partial + text).split("\n")
@@ -69,7 +71,7 @@ class MarkdownStream:
             line, _, rest = self._partial.rpartition(" ")
             line, self._partial = (line, rest) if len(rest) < _LONGEST_BLOCK else (self._partial, "")
             self._take(line)
-        self._preview: list[str] | None = None
+        self._preview = None
 
     def preview(self) -> list[str]:
         if self._preview is None:
@@ -84,8 +86,7 @@ class MarkdownStream:
     def discard(self) -> bool:
         """Start afresh. Returns whether a part has been printed for good."""
         printed = self._printed
-        self._block = self._partial = ""
-        self._fence = ""  # the line that opened the code block that we are in
+        self._block = self._partial = self._fence = ""
         self._printed = self._gap = False
         self._preview = None
         return printed

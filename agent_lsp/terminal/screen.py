@@ -2,9 +2,9 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from io import TextIOWrapper
 from typing import Literal, TextIO
 
@@ -40,7 +40,10 @@ class Screen:
 
     @property
     def size(self) -> os.terminal_size:
-        return shutil.get_terminal_size()
+        with suppress(OSError):  # not COLUMNS and LINES, which go stale as the window is resized
+            if all(size := os.get_terminal_size()):
+                return size
+        return os.terminal_size((80, 24))
 
     def paint(self, text: str, style: Style = "", stream: TextIO | None = None) -> str:
         text = harmless(text)

@@ -129,6 +129,7 @@ class Transcript:
             self._pass_on()
             if self._replying:
                 self._markdown.end()
+                self._screen.remark("")
         elif text := "".join(self._pieces).strip(
             "\n"
         ):  # a pipe cannot take a retried reply back, so it gets whole ones
