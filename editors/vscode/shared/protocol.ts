@@ -60,7 +60,7 @@ export interface Run {
 
 export interface RunResult extends Run {
   stopReason: StopReason;
-  durationMs: number;
+
   changes: FileChange[];
   error?: Failure;
 }
@@ -87,7 +87,14 @@ export interface Message {
   id: string;
   role: "system" | "user" | "assistant" | "tool";
   content: string;
-  metadata: { internal?: boolean; runId?: string; title?: string; summary?: string; attached?: string[] };
+  metadata: {
+    internal?: boolean;
+    runId?: string;
+    title?: string;
+    summary?: string;
+    status?: ResultStatus;
+    attached?: string[];
+  };
   images?: Image[];
   thinking?: string;
   toolCalls?: { id: string; name: string; arguments: ToolArguments }[];

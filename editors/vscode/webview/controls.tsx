@@ -6,9 +6,14 @@ export function Icon({ name }: { name: string }) {
   return <span class={`codicon codicon-${name}${name === "loading" ? " spin" : ""}`} aria-hidden="true" />;
 }
 
+/** Drops the second click of a double click: it could land on the next card, and allow what was never read. */
+function firstClick(act: () => void) {
+  return ({ detail }: MouseEvent) => detail < 2 && act();
+}
+
 export function IconButton({ icon, label, onClick }: { icon: string; label: string; onClick: () => void }) {
   return (
-    <button type="button" class="icon-button" title={label} aria-label={label} onClick={onClick}>
+    <button type="button" class="icon-button" title={label} aria-label={label} onClick={firstClick(onClick)}>
       <Icon name={icon} />
     </button>
   );
@@ -20,14 +25,9 @@ interface ButtonProps {
   children: ComponentChildren;
 }
 
-/** The second click of a double click is dropped: it could land on the next card, and allow what was never read. */
 export function Button({ primary, onClick, children }: ButtonProps & { onClick: () => void }) {
   return (
-    <button
-      type="button"
-      class={primary ? "button primary" : "button"}
-      onClick={({ detail }) => detail < 2 && onClick()}
-    >
+    <button type="button" class={primary ? "button primary" : "button"} onClick={firstClick(onClick)}>
       {children}
     </button>
   );

@@ -62,7 +62,7 @@ ANSWER = """The loop in `orders/client.py:16` swallowed the last error and retur
 if attempt == ATTEMPTS - 1:
     raise
 ```"""
-LOOK = {"editor.fontSize": 13, "diffEditor.renderSideBySide": False, "breadcrumbs.enabled": False}
+LOOK = {"editor.fontSize": 12, "breadcrumbs.enabled": False}
 
 
 def propose_a_fix(window, model, folder):
@@ -98,7 +98,7 @@ def main():
         folder.mkdir()
         with (
             CodeServer(Path(scratch), closed.getsockname()[1]) as code_server,
-            browser_profile(viewport={"width": 1240, "height": 860}, device_scale_factor=1.5) as profile,
+            browser_profile(viewport={"width": 1640, "height": 800}, device_scale_factor=1.5) as profile,
         ):
             code_server.configure(model.config().replace("scripted/m", "scripted/scripted-model"), LOOK)
             window = Window(profile, code_server, folder)

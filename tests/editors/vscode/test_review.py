@@ -92,9 +92,12 @@ def test_someone_typing_keeps_the_focus_and_their_unsaved_text(window, model, pr
     window.button("Stop").click()
     window.card("Waiting edits").get_by_role("button").click()
     expect(window.diff).to_contain_text("two mine still")
-    window.button("Accept all").click()
+    window.card("Review").get_by_role("textbox").fill("Now the start")
+    window.button("Accept and send").click()
+    window.wait_for_reply("Done.")
+    assert "Now the start" in model.prompt()
     expect(window.editor("list.txt")).to_contain_text(re.compile(r"two\smine\sstill.*SIX"))
-    expect(window.card("Review")).to_be_hidden()
+    expect(window.button("Undo this run")).to_be_visible()
     expect(window.page.locator(".tab.dirty")).to_contain_text("list.txt")
     assert (project / "list.txt").read_text() == LIST
 

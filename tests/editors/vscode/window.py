@@ -1,9 +1,10 @@
 """One editor window, driven as a user would."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlencode
 
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError, expect
 
 from tests.editors.vscode.code_server import PATIENCE, until
 
@@ -50,21 +51,31 @@ class Window:
         expect(self.log.get_by_role("article", name="Agent").last).to_contain_text(text)
         expect(self.button("Stop")).to_be_hidden()
 
-    def type_in_picker(self, text):
-        self.page.locator(".quick-input-widget input[type]:visible").last.fill(text)
+    def type_in_picker(self, text, **options):
+        self.page.locator(".quick-input-widget input[type]:visible").last.fill(text, **options)
 
     def pick(self, text):
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=text).first.click()
+        self._row(text).click()
+
+    def _row(self, text):
+        return self.page.locator(".quick-input-list .monaco-list-row", has_text=text).first
 
     def command(self, title):
-        self.page.locator(".command-center-center").click()
-        self.type_in_picker(f">{title}")
-        self.pick(title)
+        self._quick_open(f">{title}", title)
+
+    def _quick_open(self, typed, row):
+        def attempt():  # a late change of focus closes the box
+            with suppress(TimeoutError):
+                self.page.locator(".command-center-center").dispatch_event("click")
+                self.type_in_picker(typed, timeout=5000)
+                self._row(row).wait_for(timeout=10_000)
+                return True
+
+        self.until(attempt)
+        self.pick(row)
 
     def open_file(self, name):
-        self.page.locator(".command-center-center").click()
-        self.type_in_picker(name)
-        self.pick(name.rpartition("/")[2])
+        self._quick_open(name, name.rpartition("/")[2])
         expect(self.editor(name).locator(".view-line").first).to_be_visible()
         expect(self.editor(name)).to_have_class(re.compile("focused"))
 

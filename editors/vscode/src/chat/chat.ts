@@ -13,6 +13,10 @@ export class Chat {
   running = false;
   questions: OpenQuestion[] = [];
   review?: ReviewSummary;
+  /** The run whose edits were reviewed last. */
+  reviewedRun?: string;
+  /** A comment on the edits of a run that has ended. It starts a new one once they are decided. */
+  followUp = "";
   /** What the server says is in force, where the user has chosen nothing. */
   private inForce: Partial<Choices> = {};
   private progress: PanelState["progress"];
@@ -120,8 +124,12 @@ export class Chat {
     if (!this.sessionId) return;
     const { changes } = await this.server.request("agent/pending", { sessionId: this.sessionId });
     await saveChanges(changes);
+    const { reviewedRun: runId, followUp: message } = this;
+    this.followUp = "";
+    if (runId) this.transcript.addOutcome({ runId, stopReason: "done", changes });
     this.pending = changes.some(({ status }) => status === "pending");
     this.changed();
+    if (message) await this.send({ message, chips: [], images: [] });
   }
 
   apply(event: AgentEvent): void {

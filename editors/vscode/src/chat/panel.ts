@@ -61,7 +61,7 @@ export class Panel {
   async focus(): Promise<void> {
     await vscode.commands.executeCommand(`${VIEW}.focus`);
     this.wantsFocus = true;
-    this.schedule();
+    if (this.loaded) this.update();
   }
 
   /** Says that a chat needs the user, unless they can already see it. */

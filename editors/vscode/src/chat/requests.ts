@@ -42,7 +42,11 @@ export function panelRequests({ server, chats, questions, reviews, actions }: Se
     reviewPending: () => chats.current.reviewPending(),
     showDiff: (reviewId, uri) => reviews.get(reviewId)?.showDiff(uri),
     decideFile: (reviewId, uri, accept) => reviews.get(reviewId)?.decide(uri, accept),
-    finishReview: (reviewId, accept, comment) => reviews.get(reviewId)?.finish(accept, comment),
+    finishReview: (reviewId, accept, comment) => {
+      const chat = chats.current;
+      reviews.get(reviewId)?.finish(accept, chat.running ? comment : "");
+      if (!chat.running) chat.followUp = comment.trim();
+    },
     findFiles: async (query) => (await server.request("agent/files", { query, limit: SUGGESTED_FILES })).files,
     slashCommands: async () => {
       const listed = await actions.list();

@@ -4,6 +4,7 @@ import {
   type Item,
   MAX_OUTPUT_CHARS,
   type NoticeItem,
+  type OutcomeItem,
   type Patch,
   type ToolItem,
   tookEffect,
@@ -63,7 +64,7 @@ export class Transcript {
         }
       } else if (role === "tool" && message.toolCallId) {
         const { title, summary } = metadata;
-        const status = message.isError ? "error" : "success";
+        const status = metadata.status ?? (message.isError ? "error" : "success");
         this.finishCall(message.toolCallId, content, { status, summary, ...(title && { title }) });
       }
     }
@@ -108,11 +109,15 @@ export class Transcript {
     }
   }
 
-  addOutcome({ runId, stopReason, changes, error }: RunResult): void {
+  addOutcome({ runId, stopReason, changes, error }: Omit<RunResult, "sessionId">): void {
     if (error) this.addNotice("error", error.message, error.kind);
     if (changes.length || stopReason === "cancelled" || stopReason === "maxTurns") {
-      const undo = changes.some(tookEffect) ? "offered" : undefined;
-      this.put({ kind: "outcome", key: runId, runId, text: "", stopReason, changes, undo });
+      // Edits that were left waiting join those that the run had already made.
+      const earlier = this.items.get(runId) as OutcomeItem | undefined;
+      const kept = earlier?.undo === "offered" ? earlier.changes : [];
+      const all = [...new Map([...kept, ...changes].map((change) => [change.uri, change])).values()];
+      const undo = earlier?.undo === "offered" || changes.some(tookEffect) ? "offered" : undefined;
+      this.put({ kind: "outcome", key: runId, runId, text: "", stopReason, changes: all, undo });
     }
   }
 

@@ -55,3 +55,11 @@ test("an edit outside the hunks is noticed until it is undone", () => {
   proposal.read("A\nmiddle\nB\nend\n");
   assert.deepEqual([proposal.edited, proposal.strayed], [{}, false]);
 });
+
+test("text typed into a deletion or a move is never dropped unnoticed", () => {
+  const deletion = new Proposal({ ...propose("a\n", [0, 1, ""]).file, kind: "delete" });
+  const move = new Proposal({ ...propose("a\n", [0, 0, ""]).file, kind: "rename" });
+  const moveAndEdit = new Proposal({ ...propose("a\n", [0, 0, ""], [0, 1, "b\n"]).file, kind: "rename" });
+  for (const proposal of [deletion, move, moveAndEdit]) proposal.read(`mine\n${proposal.text}`);
+  assert.deepEqual([deletion.strayed, move.strayed, moveAndEdit.edited], [true, true, { 1: "mine\nb\n" }]);
+});

@@ -55,9 +55,18 @@ export class Proposal {
   }
 
   read(text: string): void {
-    const texts = text === this.text ? this.texts : this.split(text);
+    const texts = text === this.text ? this.texts : this.amendable(this.split(text));
     this.strayed = !texts;
     this.texts = texts ?? this.texts;
+  }
+
+  /** A deletion and a move have no text to amend. */
+  private amendable(texts: string[] | undefined): string[] | undefined {
+    if (!texts || this.file.kind === "delete") return undefined;
+    const [move, next, ...rest] = texts;
+    if (this.file.kind !== "rename" || !move) return texts;
+    const nextIsAtTheTop = next !== undefined && !this.unchanged[1];
+    return nextIsAtTheTop ? ["", move + next, ...rest] : undefined;
   }
 
   private split(text: string): string[] | undefined {

@@ -62,13 +62,14 @@ export class Reviews {
     return verdict;
   }
 
-  private update({ reviewId, sessionId, files }: Review): void {
+  private update({ reviewId, sessionId, runId, files }: Review): void {
     const review = this.get(reviewId);
     if (!review) return;
     review.update(files).catch(report);
     const chat = this.chats.find(sessionId);
     if (chat) {
       chat.review = review.proposals.size ? review.summary : undefined;
+      chat.reviewedRun = runId;
       chat.changed();
     }
     const reviewing = [...this.open.values()].some(({ proposals }) => proposals.size);

@@ -31,7 +31,7 @@ export function ToolCall({ item: { name, title, status, summary, text, path } }:
   const [toggled, setToggled] = useState<boolean>();
   const open = Boolean(text) && (toggled ?? status === "executing");
   const { words, icon = TOOL_ICONS[name] ?? "tools" } = STATUSES[status];
-  const addsNothing = status === "success" && path && summary?.endsWith(path);
+
   return (
     <div class={`step tool ${status}`}>
       <div class="line">
@@ -45,7 +45,7 @@ export function ToolCall({ item: { name, title, status, summary, text, path } }:
           <Icon name={icon} />
           <span class="screen-reader-only">{words}: </span>
           <span class="clipped">
-            {title} {!addsNothing && <span class="muted summary">{summary}</span>}
+            {title} <span class="muted summary">{summary}</span>
           </span>
         </button>
         {path && status === "success" && name !== "delete_file" && (
