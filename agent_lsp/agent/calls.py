@@ -1,6 +1,5 @@
 """Connects the scheduler to a run: its events, its history, the user's permission and the files' saving."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -20,8 +19,8 @@ _SUMMARY_LENGTH = 160
 
 
 class CallHost:
-    def __init__(self, run: "Run", grants: Grants, redact: Callable[[str], str]) -> None:
-        self._run, self._grants, self._redact = run, grants, redact
+    def __init__(self, run: "Run", grants: Grants) -> None:
+        self._run, self._grants = run, grants
         self._reporter, self._session = run.reporter, run.session
 
     @property
@@ -41,15 +40,17 @@ class CallHost:
         )
 
     def output(self, job: Job, piece: str) -> None:
-        self._reporter.emit(ToolOutputEvent, id=job.call.id, content=self._clean(piece))
+        self._reporter.emit(ToolOutputEvent, id=job.call.id, content=self._run.redact(piece))
 
     def finished(self, job: Job) -> None:
         assert job.result
-        call, content = job.call, self._clean(job.result.content)
+        call, content = job.call, self._run.redact(job.result.content)
         if len(content) > (limit := MAX_RESULT_CHARS + 2000):
             content = f"{content[:limit]}\n(The rest was left out.)"
-        summary = self._clean(job.result.summary.strip().partition("\n")[0])[:_SUMMARY_LENGTH]
-        data = job.result.data and {k: self._clean(v) if isinstance(v, str) else v for k, v in job.result.data.items()}
+        summary = self._run.redact(job.result.summary.strip().partition("\n")[0])[:_SUMMARY_LENGTH]
+        data = job.result.data and {
+            k: self._run.redact(v) if isinstance(v, str) else v for k, v in job.result.data.items()
+        }
         if job.tool and job.tool.access == "write" and self.approval not in ("acceptEdits", "yolo"):
             self._session.store_pending(self._run.id)
         elif job.tool and job.tool.access == "run":
@@ -114,8 +115,4 @@ class CallHost:
             await self.permit(replace(permission, question=permission.question + also))
         if unsaved := await flusher.save(named):
             self._run.news.append(f"Not saved, so the command saw older text: {', '.join(map(name, unsaved))}.")
-        self._session.store.add_effects(self._session.id, self._run.id, COMMAND, [self._clean(job.title)])
-
-    def _clean(self, text: str) -> str:
-        """No key, and none of the lone surrogates that an undecodable file name brings."""
-        return self._redact(text if text.isascii() else text.encode(errors="replace").decode())
+        self._session.store.add_effects(self._session.id, self._run.id, COMMAND, [self._run.redact(job.title)])

@@ -37,6 +37,7 @@ async def converse(run: Run, text: str, attached: Attached, earlier: list[Earlie
         session.add(message)
     notes = ["(This session is read-only: no writes, no commands.)"] if run.approval == "readOnly" else []
     context = [*await nested_rules(session, attached.paths, run.profile), *attached.parts, *notes]
+    text, context = run.redact(text), list(map(run.redact, context))
     metadata = Metadata(run_id=run.id, attached=attached.names or None)
     session.add(
         Message(

@@ -29,21 +29,11 @@ class Loop:
 
     async def open(self, active: Path | None) -> None:
         """Fix the tools and the system prompt."""
-        run, profile = self._run, self._profile
+        run = self._run
         await run.project.start_mcp(run.settings)
         tools = run.tools()
         self._specs = prompt.ToolList(tool.spec for tool in tools.values())
-        if profile.instructions and not (run.agent.source or run.own.agent):
-            instructions = profile.instructions
-        else:
-            file = run.project.workspace.guard.name(active) if active else ""
-            instructions = run.agent.render(
-                variables=self._session.choices.variables or {}, tools=self._specs, file=file
-            )
-        offered = run.definitions.skills if "load_skill" in tools else {}
-        await prompt.open_epoch(
-            self._session, run.model, run.agent, instructions, self._specs, offered, profile, active
-        )
+        await prompt.open_epoch(run, self._specs, active)
         max_chars = min(MAX_RESULT_CHARS, run.window * CHARS_PER_TOKEN // 4)
         context = ToolContext(self._session.files, run.settings, lambda piece: None, self._ask, max_chars)
         self._scheduler = Scheduler(tools, context, run.host)

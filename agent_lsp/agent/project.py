@@ -3,7 +3,7 @@
 import logging
 import zlib
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +78,6 @@ class Project:
         if settings.mcp_servers != self._mcp_awaited:
             await self.toolbox.mcp.wait(_MCP_PATIENCE)
             self._mcp_awaited = settings.mcp_servers
-
-    def redactor(self, settings: Settings) -> "partial[str]":
-        return partial(self.providers.redact, settings=settings)
 
     async def aclose(self) -> None:
         await self.toolbox.aclose()

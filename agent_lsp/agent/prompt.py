@@ -1,16 +1,17 @@
 """The system prompt: instructions, the project's rules, skills, memory and the tree. It is fixed for an epoch."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from agent_lsp.agent.definitions import AgentDefinition
+from agent_lsp.agent.run import Run
 from agent_lsp.agent.session import Session
 from agent_lsp.agent.small import Profile
 from agent_lsp.errors import DefinitionError, ToolError
 from agent_lsp.messages import Message, Metadata, ToolSpec
-from agent_lsp.tools.load_skill import Skill
+from agent_lsp.tools.load_skill import LoadSkill
 from agent_lsp.workspace.view import Workspace
 
 RULES_FILE = "AGENTS.md"
@@ -24,21 +25,18 @@ class ToolList(list[ToolSpec]):
         return "\n".join(f"- {tool.name}: {tool.description}" for tool in self)
 
 
-async def open_epoch(
-    session: Session,
-    model: str,
-    agent: AgentDefinition,
-    instructions: str,
-    tools: Sequence[ToolSpec],
-    skills: Mapping[str, Skill],
-    profile: Profile,
-    active: Path | None,
-) -> None:
+async def open_epoch(run: Run, tools: ToolList, active: Path | None) -> None:
     """Start a new epoch if anything that the prompt rests on has changed. Other news goes into a message."""
+    session, model, agent, profile = run.session, run.model, run.agent, run.profile
     workspace = session.files.workspace
+    if profile.instructions and not (agent.source or run.own.agent):
+        instructions = profile.instructions
+    else:
+        file = workspace.guard.name(active) if active else ""
+        instructions = agent.render(variables=session.choices.variables or {}, tools=tools, file=file)
     parts = [instructions, *[await _rules(workspace, folder, profile) for folder in workspace.guard.folders]]
-    if skills:
-        listing = "\n".join(f"- {skill.name}: {skill.description}" for skill in skills.values())
+    if any(tool.name == LoadSkill.name for tool in tools):
+        listing = "\n".join(f"- {skill.name}: {skill.description}" for skill in run.definitions.skills.values())
         parts.append(f"## Skills\nCall load_skill before a task that one of these fits.\n{listing}")
     basis = "\0".join([model, agent.name, *parts, *(tool.name + tool.description for tool in tools)])
     fingerprint = f"{zlib.crc32(basis.encode()):08x}-{len(basis)}"
@@ -55,7 +53,7 @@ async def open_epoch(
         return
     if agent.memory_enabled:
         parts.append(await _memory(workspace, agent, profile))
-    content = "\n\n".join(filter(None, [*parts, tree]))
+    content = run.redact("\n\n".join(filter(None, [*parts, tree])))
     opening = epoch.model_copy(update={"fingerprint": fingerprint})
     session.add(
         Message(role="system", content=content, epoch=opening, metadata=Metadata(internal=True, provider=model))

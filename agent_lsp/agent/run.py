@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agent_lsp.agent import small
@@ -53,13 +53,14 @@ class Run:
         self, project: Project, session: Session, editor: Editor, task: Task, own: Own, on_end: Callable[["Run"], None]
     ) -> None:
         self.id = new_id()
-        self.project, self.session, self.task, self.own = project, session, task, own
+        self.project, self.session, self.own = project, session, own
         self._loaded, self.definitions = project.load(), project.definitions()
         self.settings = self._loaded.settings
+        self.task = replace(task, message=self.redact(task.message))
         self.agent = own.agent or self.definitions.agents.get(task.agent) or AgentDefinition(name=task.agent)
         self.reporter = Reporter(editor, session.id, self.id)
         self.flusher = Flusher(session, self.reporter)
-        self.host = CallHost(self, project.toolbox.grants, project.redactor(self.settings))
+        self.host = CallHost(self, project.toolbox.grants)
         self.steering: list[str] = []
         self.news: list[str] = []  # for the model, with its next request
         self.turns, self.text, self.usage = 0, "", Usage()
@@ -85,6 +86,12 @@ class Run:
     def tools(self) -> dict[str, Tool[Any]]:
         skills, has_mcp = self.definitions.skills, bool(self.settings.mcp_servers)
         return self.project.toolbox.select(self.agent, skills, self.own.tools, self.profile.tools, has_mcp)
+
+    def redact(self, text: str) -> str:
+        """No key, and none of the lone surrogates that an undecodable file name brings."""
+        return self.project.providers.redact(
+            text if text.isascii() else text.encode(errors="replace").decode(), self.settings
+        )
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -182,7 +189,7 @@ class Run:
 
     def _fail(self, error: AgentError) -> Failure:
         self._start()
-        failure = Failure(kind=error.kind, message=self.project.redactor(self.settings)(error.message))
+        failure = Failure(kind=error.kind, message=self.redact(error.message))
         logger.info("Run %s failed: %s", self.id, failure.message)
         return failure
 
@@ -201,13 +208,15 @@ class Run:
     def pass_on(self) -> None:
         """Put the news, the review's comment and the user's steering into the history."""
         if self.news:
-            self.session.tell("\n\n".join(self.news))
+            self.session.tell(self.redact("\n\n".join(self.news)))
             self.news.clear()
         if comment := self.flusher.comment:
             self.flusher.comment = None
             self.steering.insert(0, comment)
         while self.steering:
-            self.session.add(Message(role="user", content=self.steering[0], metadata=Metadata(run_id=self.id)))
+            self.session.add(
+                Message(role="user", content=self.redact(self.steering[0]), metadata=Metadata(run_id=self.id))
+            )
             del self.steering[0]
 
     def _conclude(self, stop: StopReason, failure: Failure | None, changes: list[FileChange]) -> ResultEvent:

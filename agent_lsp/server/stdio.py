@@ -67,16 +67,16 @@ async def _serve(reading: int, writing: int) -> int:
 def _read(stream: int, feed: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
     loop = asyncio.get_running_loop()
 
-    def next_chunk() -> bytes:
+    def next_chunk() -> bytes | None:
         try:
             return os.read(stream, _CHUNK)
-        except OSError:
-            return b""
+        except OSError as error:  # where one socket carries both directions, it does not block for reading either
+            return None if isinstance(error, BlockingIOError) else b""
 
     def on_readable() -> None:
         if data := next_chunk():
             feed(data)
-        else:
+        elif data is not None:
             loop.remove_reader(stream)
             on_end()
 

@@ -1,5 +1,6 @@
 from agent_lsp.errors import ToolError
 from agent_lsp.tools.base import Arguments, ToolContext, ToolResult, TypedTool
+from agent_lsp.tools.output import one_line, shorten
 
 
 class AskArguments(Arguments):
@@ -13,7 +14,7 @@ class AskUser(TypedTool[AskArguments]):
     parameters = AskArguments
 
     def title(self, arguments: AskArguments) -> str:
-        return "Ask you"
+        return f"Ask: {shorten(one_line(arguments.question), 120)}"
 
     async def run(self, arguments: AskArguments, context: ToolContext) -> ToolResult:
         if not (answer := await context.ask(arguments.question, arguments.options)):

@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from agent_lsp.errors import ToolError
+from agent_lsp.providers.vendors import HIDDEN
 from agent_lsp.text.diff import diff_lines
 from agent_lsp.tools.base import Arguments, Permission, ToolContext, ToolResult, TypedTool
 from agent_lsp.tools.secrets import secret_permission
@@ -63,6 +64,8 @@ async def propose(files: Changeset, path: Path, found: Snapshot | None, text: st
         raise ToolError(f"{name} would be larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB.")
     if "\0" in text:
         raise ToolError("The new text holds a NUL character, which no text file has.")
+    if HIDDEN in text and HIDDEN not in before and found:
+        raise ToolError(f"`{HIDDEN}` stands for a key that you were not shown. Use edit_file, and leave that line out.")
     if found and found.encoding != "utf-8":
         try:
             text.encode(found.encoding)

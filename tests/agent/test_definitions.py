@@ -3,7 +3,8 @@ import pytest
 from tests.support.editor import span
 from tests.support.model import call, edit, read
 
-REVIEWER = "---\ndescription: Reviews\ntools: read_file, search_files\nmaxTurns: 2\n---\nFor {{ variables.team }}:\n{{ tools }}\n"
+REVIEWER = "---\ndescription: Reviews\ntools: read_file, search_files\nmaxTurns: 2\n---\n"
+REVIEWER += "For {{ variables.team }}:\n{{ tools }}\n"
 
 
 def system(model):

@@ -1,8 +1,9 @@
 import os
+import re
 
 import pytest
 
-from tests.support.model import Say, call, edit, read, shell, write
+from tests.support.model import KEY, Say, call, edit, read, shell, write
 
 TEXT = "".join(f"v{n} = {n}\n" for n in range(30))
 
@@ -107,6 +108,15 @@ async def test_no_way_leads_to_a_secret_without_a_yes(connect, model, project, a
     model.script(read(".env"), read("notes.txt"))
     await editor.chat()
     assert model.prompt().count("hush") == 2 and len(editor.sent("agent/ask")) == 6
+
+
+async def test_a_key_is_hidden_wherever_it_stands_and_never_overwritten_by_its_mask(connect, model, project):
+    project.add({"a.py": f"key = '{KEY}'\nx = 1\n", "AGENTS.md": f"Use {KEY}."})
+    model.script(lambda request: write("a.py", re.search(r"key = .*", model.prompt())[0] + "\nx = 2\n"))
+    editor = await connect(approval="yolo")
+    await editor.chat(f"Is {KEY} right?", context=[{"uri": (project / "a.py").as_uri()}])
+    assert KEY not in model.prompt() + str(editor.received) and "not shown" in model.results()[0]
+    assert KEY in editor.text("a.py")
 
 
 async def test_files_that_run_by_themselves_are_reviewed_even_in_yolo(connect, model, project):
