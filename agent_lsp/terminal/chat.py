@@ -9,7 +9,7 @@ from agent_lsp.errors import BadRequest
 from agent_lsp.events import ResultEvent
 from agent_lsp.terminal.attaching import attachments, mentioned, named_file
 from agent_lsp.terminal.piped import read_piped
-from agent_lsp.terminal.shell import BAD_USAGE, DONE, FAILED, Shell, status_for
+from agent_lsp.terminal.shell import DONE, FAILED, Shell, status_for
 from agent_lsp.text.encoding import decode
 
 
@@ -49,15 +49,17 @@ async def chat(shell: Shell) -> int:
 
 async def action(shell: Shell) -> int:
     flags, choices, status = shell.flags, _choices(shell), DONE
-    paths = [named_file(name, Path.cwd()) for name in flags.files]
+    paths = list(dict.fromkeys(named_file(name, Path.cwd()) for name in flags.files))
     if folder := next(filter(Path.is_dir, paths), None):
         raise BadRequest(f"{folder.name} is a folder. Name the files in it.")
-    for path in dict.fromkeys(paths):
+    for done, path in enumerate(paths, 1):
         params = ActionParams(action=flags.name, uri=path.as_uri(), instruction=flags.instruction, **dict(choices))
         result = await shell.finish(shell.service.act(params, shell.editor))
         status = max(status, _conclude(shell, result))
         # Only a fault of the file itself leaves hope for the next one.
-        if result.stop_reason == "cancelled" or status == BAD_USAGE or (result.error and result.error.kind == "auth"):
+        if result.stop_reason == "cancelled" or (result.error and result.error.kind != "tool"):
+            if left := len(paths) - done:
+                shell.screen.remark(f"Files not tried: {left} of {len(paths)}.", "yellow")
             break
     return status
 

@@ -78,10 +78,10 @@ async def doctor(shell: Shell) -> int:
     except StoreError as error:
         healthy = report(Finding(False, error.message))
     if usable:
-        model, redact = loaded.settings.model or EMBEDDED_MODEL, project.redactor(loaded.settings)
+        model = loaded.settings.model or EMBEDDED_MODEL
         shell.screen.remark(f"Trying {model}…")
         findings = await diagnose(project.providers, model, loaded.settings, Reporter(shell.editor, "", ""))
-        healthy &= report(*(Finding(finding.ok, redact(finding.text)) for finding in findings))
+        healthy &= report(*(Finding(one.ok, project.providers.redact(one.text, loaded.settings)) for one in findings))
     return BAD_USAGE if not (usable and defined) else DONE if healthy else FAILED
 
 

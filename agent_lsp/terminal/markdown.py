@@ -15,9 +15,11 @@ from rich.theme import Theme
 from agent_lsp.terminal.screen import Screen, harmless
 
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_TABLE_HEAD = re.compile(r"^\|.{,999}\n\|[-|: ]{,999}\n", re.MULTILINE)
 _LONGEST_BLOCK = 4000  # characters; a longer one is printed in parts, which bounds the cost of a frame
-# With HTML on, `List<String>` would lose its second half. With references on, their addresses would be lost.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
+# The rules that are off would hide text: `List<String>` would lose its second half, and an image its address.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_PARSER.disable(["reference", "image", "entity"])
 
 
 class _Code(CodeBlock):
@@ -95,19 +97,21 @@ class MarkdownStream:
         fence, opened = _FENCE.match(line), _FENCE.match(self._fence)
         if not opened and self._block.endswith("\n\n") and line[:1].strip():
             self._print()
+        if not (self._block or line):
+            self._gap = self._printed
         self._block += line + "\n"
         if fence and not opened:
             self._fence = line
         elif fence and opened and fence[1].startswith(opened[1]) and line.strip() == fence[1]:
             self._fence = ""
-        if len(self._block) > _LONGEST_BLOCK and line.strip():
-            head = self._block.split("\n", 2)[:2]
+        if len(self._block) > _LONGEST_BLOCK * (1 if line.strip() else 2):  # a part that ends in a blank line loses it
+            table = _TABLE_HEAD.search(self._block.rpartition("\n\n")[2]) if line.startswith("|") else None
             self._print()
             self._gap = False
             if self._fence:
                 self._block = self._fence.lstrip() + "\n"
-            elif line.startswith("|") and head[1].startswith("|") and not head[1].strip("|-: "):
-                self._block = "\n".join([*head, ""])  # a table goes on under its heading
+            elif table:
+                self._block = table[0]  # it goes on under its heading
 
     def _print(self) -> None:
         if lines := self._render(self._block):
@@ -117,7 +121,11 @@ class MarkdownStream:
 
     def _render(self, text: str) -> list[str]:
         options = self._console.options.update(width=self._screen.size.columns)
-        segments = self._console.render(_Block(harmless(text)), options)
+        block = _Block(text := harmless(text))
+        segments = list(self._console.render(block, options))
+        kept = [*(segment.text for segment in segments), *(token.info for token in block.parsed)]
+        if _letters("".join(kept)) < _letters(text):  # as in a ragged table, or a list nested too deep
+            segments = list(self._console.render(text, options))
         drawn = "\n".join(map(self._paint, Segment.split_lines(segments))).strip("\n")
         return [*[""] * self._gap, *drawn.split("\n")] if drawn else []
 
@@ -126,7 +134,11 @@ class MarkdownStream:
             line.pop()
         painted = []
         for at, (text, style, _) in enumerate(line, 1):
-            text = harmless(text.rstrip() if at == len(line) else text)  # again, since an entity can spell a control
+            text = harmless(text.rstrip() if at == len(line) else text)  # again, as a link's address is decoded
             coloured = style and self._screen.coloured
             painted.append(style.render(text, color_system=ColorSystem.STANDARD) if style and coloured else text)
         return "".join(painted)
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))

@@ -87,17 +87,13 @@ async def _perform(handler: Handler, flags: Namespace, screen: Screen) -> int:
     service = Service(Workspace([Path.cwd()]), {"model": flags.model} if flags.model else None)
     loop = asyncio.get_running_loop()
 
-    def stop_runs() -> None:
+    def interrupt() -> None:
+        if not (service.runs or shell.conversing):
+            work.cancel()
         for run in service.runs.values():
             run.cancel()
 
-    def interrupt() -> None:
-        if service.runs or shell.conversing:
-            stop_runs()
-        else:
-            work.cancel()
-
-    shell = Shell(service, screen, TerminalEditor(screen, service.workspace, stop_runs), flags)
+    shell = Shell(service, screen, TerminalEditor(screen, service.workspace, interrupt), flags)
     work = asyncio.create_task(handler(shell))
     screen.on_closed = work.cancel
     # Not add_signal_handler, which Windows lacks.

@@ -101,9 +101,11 @@ async def test_a_provider_of_ones_own(model):
         info = ModelInfo("mine/echo")
 
         async def complete(self, request, listener):
-            return Reply(request.messages[-1].content)
+            return Reply(request.messages[-1].content if await listener.confirm("Download 3 GB?") else "")
 
-    assert (await collect(query("Hi.", provider=Echo())))[-1].text == "Hi." and not model.requests
+    events = await collect(query("Hi.", provider=Echo()))
+    assert events[-1].text == "Hi." and not model.requests
+    assert any(event.type == "notice" and "3 GB" in event.content for event in events)
 
 
 class Place(BaseModel):

@@ -42,15 +42,17 @@ def test_pending_edits_are_offered_on_resume_and_can_be_undone(terminal, cli, mo
     project.add({"a.py": LINES})
     model.script(TWO_EDITS)
     cli("chat", "Go.")
-    terminal.start("agent-lsp chat --continue")
-    terminal.answer("Apply these", "l")
+    terminal.start("agent-lsp chat --continue Unsent.; agent-lsp chat --continue")
+    terminal.wait("Apply these")
+    terminal.keys("C-c")
+    terminal.answer("Apply these", "l", count=2)
     terminal.answer("\n>", "/review", count=2)
-    terminal.answer("Apply these", "y", count=2)
+    terminal.answer("Apply these", "y", count=3)
     terminal.wait("Applied: a.py")
     assert "thirty" in (project / "a.py").read_text()
     terminal.answer("\n>", "/undo", count=3)
     terminal.wait("Undid")
-    assert (project / "a.py").read_text() == LINES
+    assert (project / "a.py").read_text() == LINES and "Unsent." not in model.prompt()
 
 
 def test_questions_permissions_and_live_output(terminal, model, project):
@@ -85,7 +87,7 @@ def test_markdown_is_rendered_and_nothing_in_it_is_lost_or_obeyed(terminal, mode
     code = [f"line_{number} = {number}" for number in range(600)]
     words = [f"word{number}" for number in range(1500)]
     rows = [f"| cell{number} | x |" for number in range(400)]
-    head = "Some **bold** List<String> [red]text[/red] \x1b[2J &#x202e; [link](http://a.example/b)"
+    head = "Some **bold** List<String> [red]text[/red] \x1b[2J \u202e [link](http://a.example/b)"
     model.script("\n".join([head, "", "```python", *code, "```", " ".join(words), "", "| a | b |", "|-|-|", *rows]))
     terminal.start("NO_COLOR=1 agent-lsp chat Go.")
     text = terminal.wait("exit 0")

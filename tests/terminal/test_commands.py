@@ -46,7 +46,7 @@ def test_standard_output_holds_only_the_answer(cli, model, project):
 def test_with_nobody_to_ask_the_diff_is_shown_once_and_nothing_happens(cli, model, project, json_flag):
     project.add({"a.py": "x = 1\n"})
     model.script(edit("a.py", "x = 1", "x = 2"), shell("touch ran"))
-    done = cli("chat", "Go.", *json_flag)
+    done = cli("chat", *json_flag, "Go.")
     assert done.returncode == 0 and (project / "a.py").read_text() == "x = 1\n" and not (project / "ran").exists()
     assert (done.stderr if json_flag else done.stdout).count("-x = 1\n+x = 2\n") == 1
     assert "--approval acceptEdits" in done.stderr and "--approval yolo" in done.stderr
@@ -166,6 +166,13 @@ def test_an_action_runs_on_each_file(cli, model, project):
     project.add({"a.py": "first = 1\n", "b.py": "second = 2\n"})
     assert cli("action", "edit", "a.py", "b.py", "--instruction", "Shout.").returncode == 0
     assert "first = 1" in model.prompt(0) and "second = 2" in model.prompt(1) and "Shout." in model.prompt(1)
+
+
+def test_an_action_goes_on_after_a_bad_file_but_not_after_a_bad_key(cli, model, project):
+    project.add({"a.bin": bytes(range(256)), "b.py": "x = 1\n", "c.py": "y = 2\n"})
+    model.script(refuse(401, "Bad key"))
+    done = cli("action", "explain", "a.bin", "b.py", "c.py")
+    assert (done.returncode, len(model.requests)) == (1, 1) and "not tried: 1 of 3" in done.stderr
 
 
 def test_models_and_doctor(cli, model, project):
