@@ -37,7 +37,6 @@ class Ours(Agent):
         compileall.compile_dir(self._build, quiet=1)
 
     def configure(self, origin, api="openai-chat", tool_format=None, model="mock/mock", data=None):
-        self._calls_in_text = tool_format is not None
         settings = f"""
             model = "{model}"
             maxTurns = 1000
@@ -72,8 +71,6 @@ class Ours(Agent):
         return "".join(event["content"] for event in events if event["type"] == "text")
 
     def read_reply(self, name):
-        if self._calls_in_text:
-            return Reply([f'<tool_call name="read_file" id="1">\n<file_path>{name}</file_path>\n</tool_call>'])
         return Reply(calls=[("read_file", {"file_path": name})])
 
     def change_replies(self, edits):

@@ -107,6 +107,12 @@ class AcpPeer(Peer):
         self.call("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
         self._session = self.call("session/new", {"cwd": str(self.project), "mcpServers": []})["sessionId"]
 
+    def line(self):
+        """Decline its requests at once: it would wait for their answers between two calls."""
+        while b'"id":' in (line := super().line())[:30] and "method" in (asked := json.loads(line)):
+            self.put({"jsonrpc": "2.0", "id": asked["id"], "error": {"code": -32601, "message": "Method not found"}})
+        return line
+
     def send(self, message, attach=None):
         prompt = [{"type": "text", "text": message}]
         if attach:

@@ -6,6 +6,7 @@ from statistics import median
 
 from tests.benchmarks.agent import check
 from tests.benchmarks.cases import turns
+from tests.benchmarks.mock import Reply
 from tests.benchmarks.report import AtMost, Figure, milliseconds
 from tests.support.small_model import small_gguf
 
@@ -46,7 +47,7 @@ def apis(agent, projects):
     for api, tool_format in _FORMATS:
         with agent.running(project, api=api, tool_format=tool_format):
             agent.first_message()
-            turn = agent.turn("read the files", turns.reads(agent, calls))
+            turn = agent.turn("read the files", turns.reads(_read_in_text if tool_format else agent.read_reply, calls))
             turns.check_reads(turn, calls)
             agent.session = None
             relay = turns.relayed(agent, projects).relay
@@ -56,11 +57,15 @@ def apis(agent, projects):
         yield milliseconds(f"{name}: {projects.size(20_000):,} deltas", relay)
 
 
+def _read_in_text(name):
+    return Reply([f'<tool_call name="read_file" id="1">\n<file_path>{name}</file_path>\n</tool_call>'])
+
+
 def terminal(agent, projects):
     project, calls, reply = projects.readable(), projects.size(30), turns.long_reply(projects)
     python = [sys.executable, "-c", _QUERIES]
     for name, command in {"Command line": agent.one_message("go"), "Python API": [*python, "1"]}.items():
-        turn, printed = agent.run_once(project, command, [*turns.reads(agent, calls)[:-1], reply])
+        turn, printed = agent.run_once(project, command, [*turns.reads(agent.read_reply, calls)[:-1], reply])
         turns.check_reads(turn, calls)
         turns.check_relayed(printed[printed.find("w000") :], reply)
         yield milliseconds(f"{name}: gap between calls", median(turn.gaps))

@@ -62,6 +62,8 @@ def _search(agent, where, path, patterns):
         return time.monotonic() - started
 
     ripgrep = shutil.which("rg", path=search_path())
+    if ripgrep:
+        ripgreps(patterns["text"])  # brings the files into the system's cache
     yield milliseconds(f"A server's first search{where}", ours(patterns["text"]))
     for kind, pattern in patterns.items():
         pairs = [(ours(pattern), ripgrep and ripgreps(pattern)) for _ in range(3)]

@@ -22,7 +22,7 @@ def parallel(agent, projects):
     sessions, calls = projects.size(50), projects.size(10)
     with agent.running(projects.readable()):
         warm_up(agent)
-        agent.mock.script(reads(agent, calls), each_session=True)
+        agent.mock.script(reads(agent.read_reply, calls), each_session=True)
         started = time.monotonic()
         numbers = [agent.request("agent/chat", {"message": f"task {number}"}) for number in range(sessions)]
         results = list(map(agent.wait, numbers))

@@ -54,7 +54,7 @@ def loop(agent, projects, tls=False):
     calls, where = projects.size(READABLE_FILES), " over TLS" * tls
     with agent.running(projects.readable(), tls=tls):
         warm_up(agent)
-        turn = agent.turn("read the files", reads(agent, calls))
+        turn = agent.turn("read the files", reads(agent.read_reply, calls))
         check_reads(turn, calls)
         yield milliseconds(f"Gap between calls{where}, first 30", median(turn.gaps[:30]), HALF_OF_PI)
         yield milliseconds(f"Gap between calls{where}, last 20 of {calls}", median(turn.gaps[-20:]), HALF_OF_PI)
@@ -76,8 +76,8 @@ def warm_up(agent):
     time.sleep(max(0.3, agent.started + 2 - time.monotonic()))
 
 
-def reads(agent, count):
-    return [*(agent.read_reply(f"f{number}.py") for number in range(count)), DONE]
+def reads(read_reply, count):
+    return [*(read_reply(f"f{number}.py") for number in range(count)), DONE]
 
 
 def check_reads(turn, count):
