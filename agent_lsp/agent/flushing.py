@@ -114,10 +114,8 @@ class Flusher:
         paths = [path for path in paths if path not in self._known_errors]
         opened = list(filter(self._workspace.buffers.is_open, paths))
         reported = await self._editor.diagnostics(opened, settle=False) if opened else {}
-        for path in paths:
-            self._known_errors[path] = (
-                Counter(e.message for e in _errors(reported.get(path))) if path in opened else None
-            )
+        self._known_errors |= dict.fromkeys(paths)
+        self._known_errors |= {path: Counter(e.message for e in _errors(reported.get(path))) for path in opened}
 
     async def new_errors(self) -> str | None:
         """Errors that the editor's other servers report since the last edits were applied."""

@@ -1,9 +1,8 @@
-"""Sends edits as WorkspaceEdits, and finds out what became of them: editors say `applied` when they did not."""
+"""Sends edits as WorkspaceEdits, and makes on the disk those that the editor cannot make."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,35 +10,18 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 
 from agent_lsp.editor import FileEdit, Outcome
-from agent_lsp.errors import ToolError
 from agent_lsp.server.client import Client
 from agent_lsp.server.connection import Connection
-from agent_lsp.text.diff import diff_lines
+from agent_lsp.server.receipts import Receipt, is_on_disk
 from agent_lsp.text.encoding import Decoded
-from agent_lsp.text.lines import same_text, to_lf
+from agent_lsp.text.lines import to_lf
 from agent_lsp.text.positions import Point
 from agent_lsp.user_files import write_atomically
-from agent_lsp.workspace.disk import apply_to_disk, is_taken, read_bytes
+from agent_lsp.workspace.disk import APPLIED, STALE, apply_to_disk, is_taken
 from agent_lsp.workspace.offload import offload
 from agent_lsp.workspace.view import Workspace
 
-APPLIED, STALE = Outcome("applied"), Outcome("stale")
-
-# Seconds to wait for the editor's report
-_CHANGE_TIME = 2.0  # of a change to an open buffer
-_SETTLING_TIME = 1.0  # of the rest of that change
-_OPEN_TIME = 0.3  # on a closed file, where none may come
 _ANNOTATION = "agent"
-
-
-@dataclass(slots=True)
-class _Sent:
-    edit: FileEdit
-    uri: str
-    changes: list[dict[str, Any]]
-    outcome: Outcome | None = None
-    claimed: bool = False
-    reason: str | None = None
 
 
 class EditSender:
@@ -48,100 +30,121 @@ class EditSender:
         self._buffers = workspace.buffers
 
     async def apply(self, edits: Sequence[FileEdit], preview: bool) -> list[Outcome]:
-        items = [await self._prepare(edit, preview) for edit in edits]
-        # An editor that cannot rename would be left with an edited buffer under the old name.
-        moves_on_disk = {edit.path for edit in edits if edit.kind == "rename" and self._needs_disk(edit)}
-        carried = {
-            item.edit.path: item for item in items if item.edit.kind == "edit" and item.edit.path in moves_on_disk
-        }
-        items_left = [item for item in items if carried.get(item.edit.path) is not item]
-        through_editor = [item for item in items_left if not self._needs_disk(item.edit)]
-        at_once = preview or self._client.transactional
-        if at_once:
-            await self._send(through_editor, preview)
-        for item in items_left:
-            if not self._needs_disk(item.edit):
-                if item.edit.kind == "rename" and not at_once:  # confirmed while the buffer still has the old name
-                    await self._confirm_all([one for one in items if one.claimed and one.edit.path == item.edit.path])
-                await self._send([] if at_once else [item], preview)
-            elif preview and not any(one.claimed for one in through_editor):
-                item.outcome = Outcome("refused", "the editor's preview cannot show it, so set `review` to auto")
-            elif item.edit.kind == "rename":
-                item.outcome = await self._move_on_disk(item.edit, carried.get(item.edit.path))
-            else:
-                item.outcome = await asyncio.to_thread(apply_to_disk, item.edit)
-        moved = {item.edit.path for item in items if item.edit.kind == "rename" and item.claimed}
-        for item in items:
-            if item.claimed and not item.outcome and item.edit.kind == "edit" and item.edit.path in moved:
-                item.outcome = APPLIED
-        await self._confirm_all(through_editor, preview)
-        return [item.outcome or STALE for item in items]
+        receipts = [await self._prepare(edit) for edit in edits]
+        filled = {edit.new_path or edit.path for edit in edits if edit.kind in ("create", "rename")}
+        for receipt in receipts:
+            receipt.is_reused = receipt.edit.path in filled
+        moved = {edit.path for edit in edits if edit.kind == "rename"}
+        before_move = {one.edit.path: one for one in receipts if one.edit.kind == "edit" and one.edit.path in moved}
+        if "rename" not in self._client.operations:  # the editor would be left with an edited buffer of the old name
+            steps = [one for one in receipts if before_move.get(one.edit.path) is not one]
+        else:
+            steps = receipts
+        for_editor = [one for one in steps if not self._needs_disk(one.edit)]
+        with self._listening(for_editor):
+            if preview or self._client.transactional:
+                await self._send_whole(for_editor, before_move, preview)
+            declined = preview and not any(one.claimed for one in for_editor)
+            for step in (one for one in steps if not one.outcome):
+                edited = before_move.get(step.edit.path) if step.edit.kind == "rename" else None
+                if declined:
+                    step.outcome = Outcome("refused", "the editor's preview cannot show it, so set `review` to auto")
+                elif self._needs_disk(step.edit):
+                    step.outcome = await self._apply_to_disk(step.edit, edited)
+                else:
+                    await self._confirm([edited] if edited else [])  # while the buffer still has the old name
+                    await self._send([step])
+            await self._confirm(for_editor)
+        return [one.outcome or STALE for one in receipts]
 
     def _needs_disk(self, edit: FileEdit) -> bool:
         if edit.kind == "edit":  # an editor may open it in the wrong encoding
-            return edit.encoding != "utf-8" and not self._buffers.is_open(edit.path)
+            return edit.encoding != "utf-8" and edit.version is None
         return edit.kind not in self._client.operations
 
-    async def _move_on_disk(self, move: FileEdit, edited: _Sent | None) -> Outcome:
-        """Any buffer stays behind under the old name, so its unsaved text goes into the moved file with the edit."""
-        found = self._workspace.read_now(move.path)
-        if not (found and move.new_path) or (edited and found.held != edited.edit.before):
+    async def _apply_to_disk(self, edit: FileEdit, edited: Receipt | None) -> Outcome:
+        if not edit.new_path:
+            opened = edit.version is None and edit.kind == "edit" and self._buffers.is_open(edit.path)
+            return STALE if opened else await asyncio.to_thread(apply_to_disk, edit)
+        # Any buffer stays behind under the old name, so its unsaved text goes into the moved file with the edit.
+        found = await self._workspace.read(edit.path)
+        if not found or (edited and found.held != edited.edit.before):
             return STALE
-        outcome = await asyncio.to_thread(apply_to_disk, move)
-        if outcome == APPLIED and (edited or (found.unsaved and not found.misread)):
-            text = Decoded(edited.edit.after if edited else found.held, found.encoding, found.bom)
-            await asyncio.to_thread(write_atomically, move.new_path, text.encode())
+        text = edited.edit.after if edited else found.held if found.unsaved and not found.misread else None
+        outcome = await asyncio.to_thread(apply_to_disk, edit)
+        if outcome == APPLIED and text is not None:
+            await asyncio.to_thread(write_atomically, edit.new_path, Decoded(text, found.encoding, found.bom).encode())
         if edited:
             edited.outcome = outcome
         return outcome
 
-    async def _prepare(self, edit: FileEdit, preview: bool) -> _Sent:
-        uri = self._workspace.uri(edit.path)
-        note = {"annotationId": _ANNOTATION} if preview else {}
-        changes: list[dict[str, Any]] = []
-        if edit.kind == "delete":
-            changes.append({"kind": "delete", "uri": uri, "options": {"ignoreIfNotExists": True}, **note})
-        elif edit.new_path:
-            changes.append({"kind": "rename", "oldUri": uri, "newUri": self._workspace.uri(edit.new_path), **note})
-        else:
-            if edit.kind == "create":
-                changes.append({"kind": "create", "uri": uri, "options": {"ignoreIfExists": True}, **note})
-            spans = await offload(len(edit.before), self._client.ruler.edits, edit.before, edit.after)
-            # Neovim takes version 0 to mean "do not check", and its first change takes a buffer past 1.
-            version = 1 if edit.version == 0 and self._client.is_neovim else edit.version
-            text_edits = [{"range": _range(start, end), "newText": text, **note} for start, end, text in spans]
-            changes += [{"textDocument": {"uri": uri, "version": version}, "edits": text_edits}] if spans else []
-        return _Sent(edit, uri, changes)
+    async def _prepare(self, edit: FileEdit) -> Receipt:
+        texts = (edit.before, edit.after) if edit.kind in ("edit", "create") else ("", "")
+        if self._client.name == "eglot" and edit.version is None:  # its buffers hold LF, and a CR would be saved twice
+            texts = to_lf(texts[0]), to_lf(texts[1])
+        spans = await offload(len(edit.before), self._client.ruler.edits, *texts)
+        return Receipt(self._workspace, self._client, edit, spans)
 
-    async def _send(self, items: list[_Sent], preview: bool) -> None:
-        vacated = set()
-        for item in items:
-            edit = item.edit
-            target = edit.path if edit.kind == "create" else edit.new_path
-            if (target and target not in vacated and is_taken(target)) or (
-                edit.kind != "rename" and self._has_moved_on(edit)
-            ):
-                item.outcome = STALE
-            elif edit.kind in ("delete", "rename"):
-                vacated.add(edit.path)
-            if target and not item.outcome:
-                self._make_way(edit, target)
-        if not (items := [item for item in items if not item.outcome]):
-            return
-        workspace_edit: dict[str, Any] = {"documentChanges": [change for item in items for change in item.changes]}
-        if preview:
-            workspace_edit["changeAnnotations"] = {
-                _ANNOTATION: {"label": "The agent's edits", "needsConfirmation": True}
-            }
+    @contextmanager
+    def _listening(self, receipts: list[Receipt]) -> Iterator[None]:
+        by_path: dict[Path, list[Receipt]] = {}
+        for receipt in receipts:
+            by_path.setdefault(receipt.edit.path, []).append(receipt)
+
+        def pass_on(path: Path) -> None:
+            for receipt in by_path.get(path, ()):
+                receipt.hear()
+
+        self._buffers.watchers.add(pass_on)
         try:
-            reply = await self._connection.request(
-                lsp.WORKSPACE_APPLY_EDIT, {"label": "agent-lsp", "edit": workspace_edit}
-            )
+            yield
+        finally:
+            self._buffers.watchers.discard(pass_on)
+
+    async def _send_whole(self, receipts: list[Receipt], before_move: dict[Path, Receipt], preview: bool) -> None:
+        sent = await self._send(receipts, preview)
+        for edited in before_move.values():
+            if edited.claimed:  # its buffer has another name by now
+                edited.outcome = APPLIED
+        await self._confirm(sent, preview)
+        if any(one.outcome == STALE and not one.claimed for one in sent):  # one stale file made it refuse them all
+            for receipt in sent:
+                receipt.outcome = STALE
+
+    async def _send(self, receipts: list[Receipt], preview: bool = False) -> list[Receipt]:
+        """One request, for those edits that are not stale already. Returns them."""
+        sent, vacated = [], set()
+        for receipt in receipts:
+            edit = receipt.edit
+            target = edit.path if edit.kind == "create" else edit.new_path
+            if (target and target not in vacated and is_taken(target)) or self._is_stale(receipt):
+                receipt.outcome = STALE
+                continue
+            if edit.kind in ("delete", "rename"):
+                vacated.add(edit.path)
+            if target:
+                self._make_way(edit, target)
+            sent.append(receipt)
+        if not sent:
+            return []
+        note = {"annotationId": _ANNOTATION} if preview else {}
+        whole: dict[str, Any] = {"documentChanges": [change for one in sent for change in self._changes(one, note)]}
+        if preview:
+            whole["changeAnnotations"] = {_ANNOTATION: {"label": "The agent's edits", "needsConfirmation": True}}
+        try:
+            reply = await self._connection.request(lsp.WORKSPACE_APPLY_EDIT, {"label": "agent-lsp", "edit": whole})
         except JsonRpcException as error:
             reply = {"failureReason": error.message}
-        for item in items:
-            item.claimed = isinstance(reply, dict) and reply.get("applied") is True
-            item.reason = reply.get("failureReason") if isinstance(reply, dict) else None
+        reply = reply if isinstance(reply, dict) else {}
+        for receipt in sent:
+            receipt.claimed, receipt.reason = reply.get("applied") is True, reply.get("failureReason")
+        return sent
+
+    def _is_stale(self, receipt: Receipt) -> bool:
+        edit = receipt.edit
+        if edit.kind == "edit" and not self._buffers.get(edit.path):
+            return edit.version is not None or not is_on_disk(edit, edit.before)
+        return edit.kind != "rename" and receipt.has_moved_on()
 
     def _make_way(self, edit: FileEdit, target: Path) -> None:
         """Helix moves no file into a new folder. Neovim, told to ignore one that exists, creates nothing at all."""
@@ -151,91 +154,29 @@ class EditSender:
                 if edit.kind == "create" and edit.version is None:
                     target.touch()
 
-    def _has_moved_on(self, edit: FileEdit) -> bool:
-        buffer = self._buffers.get(edit.path)
-        if not buffer or buffer.version is None:
-            return edit.version is not None
-        return buffer.version != edit.version or buffer.text != edit.before
+    def _changes(self, receipt: Receipt, note: dict[str, str]) -> Iterator[dict[str, Any]]:
+        edit, uri = receipt.edit, receipt.uri
+        if edit.kind == "create":
+            yield {"kind": "create", "uri": uri, "options": {"ignoreIfExists": True}, **note}
+        # A deletion has no version. An empty edit lends it one, so that typing at that very moment stops it.
+        if receipt.spans or (edit.kind == "delete" and edit.version is not None and not note):
+            # Neovim takes version 0 to mean "do not check", and its first change takes a buffer past 1.
+            version = 1 if edit.version == 0 and self._client.is_neovim else edit.version
+            edits = [{"range": _range(start, end), "newText": text, **note} for start, end, text in receipt.spans]
+            yield {"textDocument": {"uri": uri, "version": version}, "edits": edits}
+        if edit.kind == "delete":
+            yield {"kind": "delete", "uri": uri, "options": {"ignoreIfNotExists": True}, **note}
+        elif edit.new_path:
+            yield {"kind": "rename", "oldUri": uri, "newUri": self._workspace.uri(edit.new_path), **note}
 
-    async def _confirm_all(self, items: list[_Sent], preview: bool = False) -> None:
-        async def confirm(item: _Sent) -> None:
-            is_text = item.edit.kind in ("edit", "create")
-            item.outcome = await (self._confirm_text(item, preview) if is_text else self._confirm_operation(item))
+    async def _confirm(self, receipts: list[Receipt], preview: bool = False) -> None:
+        async def confirm(receipt: Receipt) -> None:
+            receipt.outcome = await receipt.confirm(preview)
+            if repair := receipt.repair():
+                await self.apply([repair], preview=False)
+                receipt.outcome = STALE
 
-        await asyncio.gather(*(confirm(item) for item in items if not item.outcome))
-
-    async def _confirm_operation(self, item: _Sent) -> Outcome:
-        path, new_path = item.edit.path, item.edit.new_path
-        if not (item.claimed and (is_taken(new_path) if new_path else True)):
-            return Outcome("refused", item.reason)
-        await self._buffers.until(lambda: not self._buffers.is_open(path), _OPEN_TIME)
-        if (unreported := self._buffers.forget_unreported(path)) and new_path and not self._buffers.is_open(new_path):
-            self._buffers.sent(new_path, self._workspace.uri(new_path), unreported.text)
-        if new_path and path in self._buffers.agent_texts:
-            self._buffers.agent_texts[new_path] = self._buffers.agent_texts.pop(path)
-        return APPLIED
-
-    async def _confirm_text(self, item: _Sent, preview: bool) -> Outcome:
-        edit, buffers = item.edit, self._buffers
-        if not item.claimed:
-            typed = await buffers.until(lambda: self._has_moved_on(edit), _OPEN_TIME)
-            return STALE if typed else Outcome("refused", item.reason)
-        if same_text(edit.before, edit.after) or (not buffers.is_open(edit.path) and _is_on_disk(edit)):
-            buffers.forget_unreported(edit.path)
-            return APPLIED
-        if await buffers.until(lambda: buffers.is_open(edit.path), _OPEN_TIME):
-            await buffers.until(lambda: self._reported(edit) is not None, _CHANGE_TIME)
-        if (text := await self._settled(edit)) is not None:
-            if self._client.is_neovim:
-                buffers.by_path[edit.path].learn_final_break(edit.after)
-            landed = preview or same_text(text, edit.after) or await offload(len(text), _is_nearer, text, edit)
-            return APPLIED if landed else STALE
-        if preview and (buffers.is_open(edit.path) or edit.kind == "edit" or not is_taken(edit.path)):
-            return Outcome("refused", "it was left unticked in the preview")
-        buffers.sent(edit.path, item.uri, edit.after)
-        return APPLIED
-
-    def _reported(self, edit: FileEdit) -> str | None:
-        """The buffer's text, once that is no longer the one that the edit was made for."""
-        buffer = self._buffers.get(edit.path)
-        if not buffer or buffer.version is None:
-            return None
-        just_opened = edit.version is None and same_text(buffer.text, edit.before)
-        return None if just_opened or to_lf(buffer.text) == to_lf(edit.before) else buffer.text
-
-    async def _settled(self, edit: FileEdit) -> str | None:
-        """Neovim reports a buffer once in the middle of an edit, and again a moment after it."""
-
-        def is_done() -> bool:
-            return (text := self._reported(edit)) is None or same_text(text, edit.after)
-
-        await self._buffers.until(is_done, _SETTLING_TIME)
-        return self._reported(edit)
-
-
-def _is_on_disk(edit: FileEdit) -> bool:
-    with suppress(ToolError):
-        return read_bytes(edit.path) == Decoded(edit.after, edit.encoding, edit.bom).encode()
-    return False
-
-
-def _is_nearer(text: str, edit: FileEdit) -> bool:
-    """The user typed as the edit was sent. Did the editor apply the edit as well, or skip it?"""
-
-    def distance(other: str) -> int:
-        lines = to_lf(other).split("\n")
-        hunks = diff_lines(lines, to_lf(text).split("\n"))
-        return sum(
-            _characters_changed("\n".join(lines[one.start : one.end]), "\n".join(one.lines)) + 1 for one in hunks
-        )
-
-    return distance(edit.after) < distance(edit.before)
-
-
-def _characters_changed(old: str, new: str) -> int:
-    from rapidfuzz.distance import Indel
-
-    return Indel.distance(old, new) if len(old) * len(new) < 10**9 else len(old) + len(new)
+        await asyncio.gather(*(confirm(one) for one in receipts if not one.outcome))
 
 
 def _range(start: Point, end: Point) -> dict[str, Any]:

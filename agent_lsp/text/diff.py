@@ -1,10 +1,13 @@
 """Line diffs. A text's lines are `text.split("\\n")`, so a final line break is an empty last line."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 # The best alignment takes a bit for each pair of lines. Past this many pairs a banded one is used.
 _MAX_EXACT_PAIRS = 100_000_000
+_LONG_RUN = 1000  # so many equal lines around a unique one are matched without more ado
+_MAX_REALIGNED_LINES = 2000  # the time for a second alignment grows with the changed lines
 
 
 class Hunk(NamedTuple):
@@ -41,35 +44,130 @@ def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return head, longest(shorter - head, from_end=True)
 
 
+class _Span(NamedTuple):
+    """`old[start:end]` became `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+    @property
+    def growth(self) -> int:
+        return (self.new_end - self.new_start) - (self.end - self.start)
+
+    def moved(self, front: int, back: int) -> "_Span":
+        return _Span(self.start + front, self.end + back, self.new_start + front, self.new_end + back)
+
+
 def diff_lines(old: list[str], new: list[str]) -> list[Hunk]:
+    """Among like lines a change gets the same place whatever else has changed. A merge depends on that."""
+    if old[-1:] == new[-1:] == [""]:  # what follows the final break is no blank line
+        old, new = old[:-1], new[:-1]
     head, tail = common_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    hunks = []
-    old_at = new_at = 0
-    for old_match, new_match in [*_matching_lines(old, new), (len(old), len(new))]:
-        if old_match > old_at or new_match > new_at:
-            hunks.append(Hunk(head + old_at, head + old_match, tuple(new[new_at:new_match])))
-        old_at, new_at = old_match + 1, new_match + 1
+    gaps: list[_Span] = []
+    for found in _aligned(old[head : len(old) - tail], new[head : len(new) - tail]):
+        gap = found.moved(head, head)
+        while gaps and (joined := _joined(old, new, gaps[-1], gap)):
+            gap = joined
+            gaps.pop()
+        gaps.append(gap)
+    hunks: list[Hunk] = []
+    for number, gap in enumerate(gaps, 1):
+        room = (gaps[number].start - 1 if number < len(gaps) else len(old)) - gap.end
+        start, end, new_start, new_end = _slid(old, new, gap, hunks[-1].end + 1 if hunks else 0, room)
+        hunks.append(Hunk(start, end, tuple(new[new_start:new_end])))
     return hunks
 
 
-def _matching_lines(old: list[str], new: list[str]) -> Iterable[tuple[int, int]]:
-    # Lines that only one side has cannot match. Leaving them out makes a rewrite as quick as a small change.
+def _aligned(old: list[str], new: list[str]) -> list[_Span]:
+    if not (run := _long_run(old, new)):
+        return _line_by_line(old, new)
+    below = _aligned(old[run.end :], new[run.new_end :])
+    return [
+        *_aligned(old[: run.start], new[: run.new_start]),
+        *(_Span(a + run.end, b + run.end, c + run.new_end, d + run.new_end) for a, b, c, d in below),
+    ]
+
+
+def _long_run(old: list[str], new: list[str]) -> _Span | None:
+    """Equal lines around the middle. A few changes far apart in a large text cost little more than comparing it."""
+    if min(len(old), len(new)) < _LONG_RUN:
+        return None
+    middle = len(old) // 2
+    at = max(range(middle, middle + 20), key=lambda at: len(old[at]))  # the likeliest to be unique
+    if not old.count(old[at]) == new.count(old[at]) == 1:
+        return None
+    there = new.index(old[at])
+    up, down = common_ends(old[:at][::-1], new[:there][::-1])[0], common_ends(old[at:], new[there:])[0]
+    is_long = up + down >= max(_LONG_RUN, abs(there - at))  # not a block that was moved far
+    return _Span(at - up, at + down, there - up, there + down) if is_long else None
+
+
+def _line_by_line(old: list[str], new: list[str]) -> list[_Span]:
     numbers = {line: number for number, line in enumerate(set(old).intersection(new))}
     if not numbers:
-        return
+        return _gaps((), len(old), len(new))
     from rapidfuzz.distance import LCSseq, Levenshtein
 
+    # Lines that only one side has cannot match. Leaving them out makes a rewrite as quick as a small change.
     old_places, new_places = ([at for at, line in enumerate(side) if line in numbers] for side in (old, new))
     left, right = [numbers[old[at]] for at in old_places], [numbers[new[at]] for at in new_places]
-    if len(left) * len(right) <= _MAX_EXACT_PAIRS:
-        operations = LCSseq.editops(left, right)
-    else:
-        operations = Levenshtein.editops(left, right, score_hint=64)
-    for block in operations.as_matching_blocks():
-        yield from zip(
-            old_places[block.a : block.a + block.size], new_places[block.b : block.b + block.size], strict=True
-        )
+    exact = len(left) * len(right) <= _MAX_EXACT_PAIRS
+    operations = LCSseq.editops(left, right) if exact else Levenshtein.editops(left, right, score_hint=64)
+    gaps = _gaps(_pairs(operations, old_places, new_places), len(old), len(new))
+    shifts = any(gap.growth < 0 for gap in gaps) and any(gap.growth > 0 for gap in gaps)
+    if shifts and len(numbers) < max(len(left), len(right)) and _size(gaps) <= _MAX_REALIGNED_LINES:
+        # Like lines may have been matched out of step, as if replaced lines had been added here and removed there.
+        left, right = ([numbers.get(line, other) for line in side] for side, other in ((old, -2), (new, -3)))
+        operations = Levenshtein.editops(left, right, score_hint=_size(gaps))
+        in_step = _gaps(_pairs(operations, range(len(old)), range(len(new))), len(old), len(new))
+        return min(in_step, gaps, key=_size)
+    return gaps
+
+
+def _pairs(operations: Any, old_places: Sequence[int], new_places: Sequence[int]) -> Iterable[tuple[int, int]]:
+    for old_at, new_at, size in operations.as_matching_blocks():
+        yield from zip(old_places[old_at : old_at + size], new_places[new_at : new_at + size], strict=True)
+
+
+def _gaps(matched: Iterable[tuple[int, int]], old_length: int, new_length: int) -> list[_Span]:
+    gaps = []
+    old_at = new_at = 0
+    for old_match, new_match in chain(matched, [(old_length, new_length)]):
+        if old_match > old_at or new_match > new_at:
+            gaps.append(_Span(old_at, old_match, new_at, new_match))
+        old_at, new_at = old_match + 1, new_match + 1
+    return gaps
+
+
+def _size(gaps: list[_Span]) -> int:
+    return sum(gap.end - gap.start + gap.new_end - gap.new_start for gap in gaps)
+
+
+def _joined(old: list[str], new: list[str], first: _Span, second: _Span) -> _Span | None:
+    """The two as one, if as many lines as lie between them can be matched before or after them."""
+    both, kept = _Span(first.start, second.end, first.new_start, second.new_end), second.start - first.end
+    if all(old[both.start + step] == new[both.new_start + step] for step in range(kept)):
+        return both.moved(kept, 0)
+    if all(old[both.end - step] == new[both.new_end - step] for step in range(1, kept + 1)):
+        return both.moved(0, -kept)
+    return None
+
+
+def _slid(old: list[str], new: list[str], gap: _Span, earliest: int, room: int) -> _Span:
+    """An insertion or a removal goes as far down as it can, or to where it ends with a blank line, as a block does."""
+    if gap.start < gap.end and gap.new_start < gap.new_end:
+        return gap
+    down, _ = common_ends(old[gap.start : gap.start + room], new[gap.new_start : gap.new_start + room])
+    gap = gap.moved(down, down)
+    lines, start, end = (old, gap.start, gap.end) if gap.growth < 0 else (new, gap.new_start, gap.new_end)
+    for up in range(min(end - start, gap.start - earliest + 1)):
+        if not lines[end - up - 1].strip():
+            return gap.moved(-up, -up)
+        if lines[start - up - 1] != lines[end - up - 1]:
+            break
+    return gap
 
 
 def apply_hunks(lines: list[str], hunks: Iterable[Hunk]) -> list[str]:

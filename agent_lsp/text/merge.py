@@ -18,18 +18,23 @@ class Merged(NamedTuple):
 
 def place(hunks: Iterable[Hunk], base: list[str], current: list[str]) -> list[Placed]:
     """Carry hunks that were made for `base`, in order, over to `current`."""
-    others = diff_lines(base, current)
+    return place_among(hunks, diff_lines(base, current))
+
+
+def place_among(hunks: Iterable[Hunk], others: list[Hunk]) -> list[Placed]:
+    """The same, given the hunks that lead from the base to the current text."""
     placed = []
     passed = shift = 0
     for hunk in hunks:
-        while passed < len(others) and others[passed].end <= hunk.start and others[passed] != hunk:
+        while passed < len(others) and others[passed].end <= hunk.start and not _holds(others[passed], hunk):
             shift += others[passed].growth
             passed += 1
         last = passed
         while last < len(others) and others[last].start < hunk.end:
             last += 1
-        if passed < len(others) and others[passed] == hunk:
-            placed.append(Placed(Hunk(hunk.start + shift, hunk.start + shift + len(hunk.lines), hunk.lines), "present"))
+        if passed < len(others) and _holds(other := others[passed], hunk):
+            start = other.start + shift
+            placed.append(Placed(Hunk(start, start + len(other.lines), other.lines), "present"))
         elif clashes := others[passed:last]:
             start = min(hunk.start, clashes[0].start) + shift
             end = max(hunk.end, clashes[-1].end) + shift + sum(other.growth for other in clashes)
@@ -37,6 +42,19 @@ def place(hunks: Iterable[Hunk], base: list[str], current: list[str]) -> list[Pl
         else:
             placed.append(Placed(hunk.moved(shift), "free"))
     return placed
+
+
+def _holds(other: Hunk, hunk: Hunk) -> bool:
+    """Whether the other side has made this very change, perhaps with lines of its own before or after it."""
+    if other[:2] != hunk[:2] or not any(hunk.lines):
+        return other == hunk
+    return hunk.lines in (other.lines[: len(hunk.lines)], other.lines[-len(hunk.lines) :])
+
+
+def taken_up(hunks: Iterable[Hunk], base: list[str], current: list[str]) -> list[Hunk]:
+    """The hunks at whose place `current` differs from `base`."""
+    changed = {line for other in diff_lines(base, current) for line in range(other.start, other.end + 1)}
+    return [hunk for hunk in hunks if not changed.isdisjoint(range(hunk.start, hunk.end + 1))]
 
 
 def apply_placed(current: list[str], placed: Iterable[Placed]) -> str:

@@ -85,6 +85,25 @@ class Ruler:
         for start, end, new in spliced:
             yield TextEdit(point(start), point(end), new)
 
+    def applied(self, text: str, edits: Iterable[TextEdit]) -> str:
+        """What an editor makes of a text with these edits, which are in order."""
+        lines = self._counted(text).split("\n")
+        lengths = [0, *accumulate(map(len, lines))]
+
+        def offset(line: int, character: int) -> int:
+            if line >= len(lines):
+                return len(text)
+            return lengths[line] + line + len(self.cut(lines[line].removesuffix("\r"), 0, character))
+
+        pieces, done = [], 0
+        for start, end, new in edits:
+            pieces += [text[done : offset(*start)], new]
+            done = offset(*end)
+        return "".join(pieces) + text[done:]
+
+    def _counted(self, text: str) -> str:
+        return _LONE_CR.sub("\n", text) if self.lone_cr_ends_line and "\r" in text else text
+
     def edits(self, before: str, after: str) -> list[TextEdit]:
         """The narrowest edits, in forms that every editor gets right. Both texts have their real line ends."""
         if not before:
@@ -97,8 +116,7 @@ class Ruler:
         old, new = before.removesuffix(final), after.removesuffix(final)
         lines = old.split("\n")
         narrow = [_narrowed(old, splice) for splice in splices(lines, diff_lines(lines, new.split("\n")))]
-        counted = _LONE_CR.sub("\n", before) if self.lone_cr_ends_line and "\r" in before else before
-        edits = list(self.locate(counted, narrow))
+        edits = list(self.locate(self._counted(before), narrow))
         if after.endswith("\n") and not before.endswith("\n") and narrow[-1].end == len(before):
             # Only from a range that runs past the end does Neovim learn that a break is the final one.
             edits[-1] = edits[-1]._replace(end=(edits[-1].end[0] + 1, 0))

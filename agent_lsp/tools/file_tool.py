@@ -1,5 +1,6 @@
 """What the tools that work on one file have in common."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -66,12 +67,10 @@ async def propose(files: Changeset, path: Path, found: Snapshot | None, text: st
         raise ToolError("The new text holds a NUL character, which no text file has.")
     if HIDDEN in text and HIDDEN not in before and found:
         raise ToolError(f"`{HIDDEN}` stands for a key that you were not shown. Use edit_file, and leave that line out.")
-    if found and found.encoding != "utf-8":
-        try:
-            text.encode(found.encoding)
-        except UnicodeEncodeError as error:
-            character = text[error.start]
-            raise ToolError(f"{name} is in {found.encoding}, which has no {character!r}. Use an escape.") from error
+    try:
+        text.encode(encoding := found.encoding if found else "utf-8")
+    except UnicodeEncodeError as error:
+        raise ToolError(f"{name} is in {encoding}, which has no {text[error.start]!r}. Use an escape.") from error
     change = await files.write(path, found.text if found else None, text)
     change.must_show |= files.workspace.guard.runs_by_itself(path, spelled)
     if not (language := files.workspace.language(path)):
@@ -80,6 +79,15 @@ async def propose(files: Changeset, path: Path, found: Snapshot | None, text: st
 
     fault = await offload(len(text), new_syntax_error, language, before, text)
     return change, f"\nWarning: {fault}" if fault else ""
+
+
+async def refuse_blocked(files: Changeset, path: Path) -> None:
+    """A new file's path must not lead through a file, or be a folder that pending changes make."""
+    for parent in takewhile(lambda parent: not parent.is_dir(), path.parents):
+        if await files.read(parent):
+            raise ToolError(f"{parent.name} is a file, so nothing can be created under it.")
+    if files.makes_folder(path):
+        raise ToolError(f"{path.name} is a folder, not a file.")
 
 
 def refuse_placeholder(before: str, after: str) -> None:

@@ -2,7 +2,7 @@ from pydantic import Field
 
 from agent_lsp.errors import ToolError
 from agent_lsp.tools.base import ToolContext, ToolResult
-from agent_lsp.tools.file_tool import FileArguments, FileTool, existing
+from agent_lsp.tools.file_tool import FileArguments, FileTool, existing, refuse_blocked
 
 
 class MoveArguments(FileArguments):
@@ -23,6 +23,7 @@ class MoveFile(FileTool[MoveArguments]):
         found = await existing(files, path)
         if await files.read(new_path):
             raise ToolError(f"{arguments.new_path} exists already. Delete it first, or choose another name.")
+        await refuse_blocked(files, new_path)
         files.move(path, found.text, new_path)
         done = f"Moved {arguments.file_path} to {arguments.new_path}"
         return ToolResult(f"{done}.", done)

@@ -32,8 +32,8 @@ class ReadFile(FileTool[ReadArguments]):
         files, path = context.files, self.path(arguments, context)
         if path.is_dir():
             return _listing(files.amend_listing(path, await asyncio.to_thread(list_folder, path)))
-        if pending := files.amend_listing(path, []):
-            return _listing(pending)
+        if files.makes_folder(path):
+            return _listing(files.amend_listing(path, []))
         if arguments.encoding:
             await _use_encoding(files, path, arguments.encoding)
         text = (await existing_text(files, path)).text

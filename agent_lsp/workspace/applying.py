@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from agent_lsp.editor import Editor, FileEdit, Outcome
+from agent_lsp.editor import Editor, FileEdit
 from agent_lsp.errors import ToolError
 from agent_lsp.text.diff import Hunk
 from agent_lsp.text.encoding import BOM
 from agent_lsp.text.lines import same_text, to_lf, with_line_ends
-from agent_lsp.text.merge import apply_placed, place
-from agent_lsp.wire import Wire
+from agent_lsp.text.merge import apply_placed, place, taken_up
+from agent_lsp.wire import Wire, new_id
 from agent_lsp.workspace.offload import offload
 from agent_lsp.workspace.view import Snapshot, Workspace
 
@@ -39,7 +39,7 @@ class Intent:
     base: str
     hunks: list[Hunk]  # on `base`; for a new file they give its whole text
     crlf: bool = False
-    done: list[Applied] = field(default_factory=list)
+    done: bool = False  # any of it
     landed: list[Hunk] = field(default_factory=list)  # the hunks that the file now has
     conflict: str | None = None
     refusal: str | None = None
@@ -54,22 +54,56 @@ class _Step:
     hunks: list[Hunk] = field(default_factory=list)
 
 
-async def apply_intents(workspace: Workspace, editor: Editor, intents: Sequence[Intent], preview: bool = False) -> None:
+async def apply_intents(
+    workspace: Workspace, editor: Editor, intents: Sequence[Intent], preview: bool = False
+) -> list[Applied]:
+    """Returns what was done, in the order in which it was done."""
+    done: list[Applied] = []
     async with workspace.applying:
-        waiting = list(intents)
-        for _ in range(_ATTEMPTS):
-            vacated = {intent.origin for intent in waiting if intent.origin != intent.path}
-            steps = [step for intent in waiting for step in await _plan(workspace, intent, vacated)]
-            steps.sort(key=lambda step: _ORDER[step.edit.kind])
-            outcomes = await editor.apply([step.edit for step in steps], preview) if steps else []
-            for step, outcome in zip(steps, outcomes, strict=True):
-                _record(workspace, step, outcome, preview)
-            stale = (step.intent for step, outcome in zip(steps, outcomes, strict=True) if outcome.state == "stale")
-            if not (waiting := list({id(intent): intent for intent in stale}.values())):
-                break
+        waiting, failures = list(intents), 0
+        while waiting and failures < _ATTEMPTS:
+            stale = await _attempt(workspace, editor, waiting, preview, done)
+            if len(stale) == len(waiting):
+                failures += 1
+                await _open_ring(workspace, editor, stale, done)
+            waiting = stale
         for intent in waiting:
             intent.conflict = "the file kept changing while the edit was sent"
     workspace.index.invalidate()
+    return done
+
+
+async def _attempt(
+    workspace: Workspace, editor: Editor, intents: list[Intent], preview: bool, done: list[Applied]
+) -> list[Intent]:
+    """Returns those that must be tried again."""
+    vacated = {intent.origin for intent in intents if intent.origin != intent.path}
+    steps = [step for intent in intents for step in await _plan(workspace, intent, vacated)]
+    steps.sort(key=lambda step: _ORDER[step.edit.kind])
+    outcomes = await editor.apply([step.edit for step in steps], preview) if steps else []
+    stale = {}
+    for step, outcome in zip(steps, outcomes, strict=True):
+        if outcome.state == "stale":
+            stale[id(step.intent)] = step.intent
+        elif outcome.state == "refused":
+            step.intent.hunks, step.intent.refusal = [], outcome.reason or "the editor did not apply it"
+        else:
+            if preview and step.edit.kind == "edit":
+                _keep_ticked(workspace, step)
+            _record(workspace, step, outcome.reason)
+            done.append(step.record)
+    return list(stale.values())
+
+
+async def _open_ring(workspace: Workspace, editor: Editor, stuck: list[Intent], done: list[Applied]) -> None:
+    """Files that take each other's names all wait for one another, until one steps aside."""
+    if {intent.origin for intent in stuck} == {intent.path for intent in stuck}:
+        for intent in stuck:
+            if intent.origin and intent.origin != intent.path:
+                aside = Intent(intent.origin, intent.origin.with_stem(f"{intent.origin.stem}-{new_id()}"), "", [])
+                await _attempt(workspace, editor, [aside], preview=False, done=done)
+                intent.origin = aside.origin
+                return
 
 
 async def _plan(workspace: Workspace, intent: Intent, vacated: set[Path | None]) -> list[_Step]:
@@ -83,7 +117,7 @@ async def _plan(workspace: Workspace, intent: Intent, vacated: set[Path | None])
     if taken:
         intent.conflict = "a file of that name exists by now"
     elif origin is None:
-        return [_creation(workspace, intent)]
+        return [_creation(workspace, intent, path in vacated)]
     elif found is None:
         intent.conflict = "the file is gone" if path else None
     elif path:
@@ -99,11 +133,11 @@ async def _plan(workspace: Workspace, intent: Intent, vacated: set[Path | None])
     return []
 
 
-def _creation(workspace: Workspace, intent: Intent) -> _Step:
+def _creation(workspace: Workspace, intent: Intent, is_vacated: bool) -> _Step:
     assert intent.path
     text = apply_placed([""], place(intent.hunks, [""], [""]))
     edit = FileEdit("create", intent.path, "", text.replace("\n", "\r\n") if intent.crlf else text)
-    if left_open := workspace.buffers.get(intent.path):  # its file was deleted under it
+    if not is_vacated and (left_open := workspace.buffers.get(intent.path)):  # its file was deleted under it
         edit = replace(edit, before=left_open.text, version=left_open.version)
     return _Step(intent, edit, Applied(origin=None, path=intent.path, before="", after=text), None, intent.hunks)
 
@@ -111,8 +145,9 @@ def _creation(workspace: Workspace, intent: Intent) -> _Step:
 def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
     lines = found.text.split("\n")
     placed = place(intent.hunks, lines if intent.base == found.text else intent.base.split("\n"), lines)
-    if clashes := [hunk for hunk, state in placed if state == "conflict"]:
-        intent.conflict = f"line {clashes[0].start + 1} was changed meanwhile, and that text was kept"
+    clash = next((hunk for hunk, state in placed if state == "conflict"), None)
+    if intent.hunks:
+        intent.conflict = f"line {clash.start + 1} was changed meanwhile, and that text was kept" if clash else None
     fitting = [hunk for hunk, (_, state) in zip(intent.hunks, placed, strict=True) if state != "conflict"]
     text = apply_placed(lines, placed)
     exact = BOM * found.held.startswith(BOM) + with_line_ends(text, found.held)
@@ -128,32 +163,34 @@ def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
             _Step(intent, edit, Applied(origin=origin, path=origin, before=found.text, after=text), found, fitting)
         )
     if intent.path != origin:
-        move = FileEdit("rename", origin, new_path=intent.path)
+        move = FileEdit("rename", origin, after=text, new_path=intent.path)
         steps.append(_Step(intent, move, Applied(origin=origin, path=intent.path, before="", after=""), found))
     return steps
 
 
-def _record(workspace: Workspace, step: _Step, outcome: Outcome, preview: bool) -> None:
-    intent, edit, found = step.intent, step.edit, step.found
-    if outcome.state == "stale":
-        return
+def _keep_ticked(workspace: Workspace, step: _Step) -> None:
+    """The user may have ticked only some of the edits in a preview, and the editor does not say which."""
+    if now := workspace.buffers.get(step.edit.path):
+        base, before = step.intent.base.split("\n"), step.record.before.split("\n")
+        placed = dict(zip(step.hunks, place(step.hunks, base, before), strict=True))
+        ticked = set(taken_up((hunk for hunk, _ in placed.values()), before, to_lf(now.text).split("\n")))
+        step.hunks = [hunk for hunk, (there, state) in placed.items() if there in ticked or state == "present"]
+        step.record.after = apply_placed(before, (placed[hunk] for hunk in step.hunks))
+
+
+def _record(workspace: Workspace, step: _Step, doubt: str | None) -> None:
+    """An edit in doubt does not count as applied, but can be undone in case it was."""
+    intent, edit, found, path = step.intent, step.edit, step.found, step.record.path
+    intent.done, intent.origin, intent.refusal = True, path, doubt or intent.refusal
     if edit.kind != "rename":
         intent.hunks = []
-    if outcome.state == "refused":
-        intent.refusal = outcome.reason or "the editor did not apply it"
+        intent.landed += [] if doubt else step.hunks
+    if not path:
         return
     buffers = workspace.buffers
-    if preview and edit.kind == "edit" and (now := buffers.get(edit.path)):
-        # The user may have ticked only some of the edits, and the editor does not say which.
-        step.record.after = to_lf(now.text)
-        placed = place(step.hunks, intent.base.split("\n"), step.record.after.split("\n"))
-        step.hunks = [hunk for hunk, (_, state) in zip(step.hunks, placed, strict=True) if state != "free"]
-    intent.done.append(step.record)
-    intent.landed += step.hunks
-    intent.origin = step.record.path
-    if edit.kind in ("edit", "create") and (buffer := buffers.get(edit.path)):
-        if not (found and found.users_unsaved):
-            buffers.agent_texts[edit.path] = step.record.after
+    if not (found and found.users_unsaved) and (buffers.get(path) or edit.kind == "rename"):
+        buffers.agent_texts[path] = edit.after if edit.kind == "rename" else step.record.after
+    if edit.kind != "rename" and (buffer := buffers.get(path)):
         if found and not found.unsaved and not same_text(found.held, found.text):
             buffer.synced = found.data  # a stale buffer got the disk's text with the edit, so saving it loses nothing
         elif not found and edit.version is not None:

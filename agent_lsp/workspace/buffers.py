@@ -61,6 +61,7 @@ class Buffers:
         path = self.path(uri)
         if buffer := self.get(path):
             buffer.synced, buffer.unconfirmed = _on_disk(path), None
+            self.agent_texts.pop(path, None)
             buffer.learn_final_break((buffer.synced or b"").decode("utf-8-sig", "replace"))
             self._tell(path)
 

@@ -44,6 +44,7 @@ class Changeset:
         self.released: set[Path] = set()  # secret files that the user has let this session's model see
         self._at: dict[Path, Change] = {}
         self._vacated: dict[Path, Change] = {}
+        self._folders: set[Path] = set()  # those that a change has been in
         for change in changes or ():
             self.add(change)
         self.unstored = False
@@ -52,12 +53,20 @@ class Changeset:
     def changes(self) -> list[Change]:
         return [*(change for change in self._vacated.values() if not change.path), *self._at.values()]
 
+    def concerns(self, path: Path) -> bool:
+        return path in self._at or path in self._vacated
+
+    def makes_folder(self, path: Path) -> bool:
+        return path in self._folders and bool(self.amend_listing(path, []))
+
     def add(self, change: Change) -> None:
         self.unstored = True
         if change.origin == change.path and not (change.path and (change.base != change.wanted or change.conflicted)):
             return
         if change.path:
             self._at[change.path] = change
+            if change.path.parent not in self._folders:
+                self._folders.update(change.path.parents)
         if change.origin and change.origin != change.path:
             self._vacated[change.origin] = change
 
@@ -94,8 +103,9 @@ class Changeset:
     def amend_listing(self, folder: Path, names: list[str]) -> list[str]:
         """A folder's listing as the pending changes leave it."""
         listing = set(names) - {path.name for path in self._vacated if path.parent == folder}
+        depth = len(folder.parts)
         for path in self._at:
-            if path.is_relative_to(folder) and (parts := path.relative_to(folder).parts):
+            if path.parts[:depth] == folder.parts and (parts := path.parts[depth:]):
                 listing.add(parts[0] + "/" * (len(parts) > 1))
         return sorted(listing)
 

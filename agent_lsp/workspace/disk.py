@@ -9,6 +9,7 @@ from agent_lsp.text.encoding import Decoded, decode
 from agent_lsp.user_files import write_atomically
 
 MAX_FILE_BYTES = 50_000_000
+APPLIED, STALE = Outcome("applied"), Outcome("stale")
 
 
 def size_of(path: Path) -> int | None:
@@ -54,21 +55,23 @@ def _apply(edit: FileEdit) -> Outcome:
     wanted = Decoded(edit.after, edit.encoding, edit.bom)
     if edit.kind == "create":
         if is_taken(edit.path):
-            return Outcome("stale")
+            return STALE
         write_atomically(edit.path, wanted.encode())
     elif edit.kind == "delete":
         edit.path.unlink(missing_ok=True)
     elif edit.new_path:
         if is_taken(edit.new_path):
-            return Outcome("stale")
+            return STALE
         edit.new_path.parent.mkdir(parents=True, exist_ok=True)
         edit.path.rename(edit.new_path)
     else:
         data = read_bytes(edit.path)
         found = None if data is None else decode(data, edit.encoding)
         if not found or found.text != edit.before:
-            return Outcome("stale")
+            return STALE
+        if not edit.path.stat().st_mode & 0o222:  # which would not stop root
+            return Outcome("refused", "the file is read-only")
         if found.encode() != data:
             return Outcome("refused", f"writing it as {edit.encoding} would change bytes that the edit does not touch")
         write_atomically(edit.path, wanted.encode())
-    return Outcome("applied")
+    return APPLIED

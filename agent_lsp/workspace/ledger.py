@@ -12,13 +12,19 @@ class Ledger:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.entries: dict[Path, tuple[ChangeStatus, str | None]] = {}
+        self._settled: dict[Path, tuple[ChangeStatus, str | None]] = {}
 
     def note(self, path: Path, status: ChangeStatus, reason: str | None = None) -> None:
-        earlier, earlier_reason = self.entries.get(path, ("pending", None))
-        if earlier == "conflict" and status != "pending":
-            status, reason = earlier, reason or earlier_reason
-        elif (earlier, status) in (("applied", "rejected"), ("partial", "rejected"), ("partial", "applied")):
-            status = "partial"
+        """A file has one status for all that was done to it."""
+        if status != "pending":
+            earlier, earlier_reason = self._settled.get(path, (None, None))
+            if earlier in ("conflict", "partial") and status == "applied":
+                status, reason = earlier, reason or "that was earlier: the latest change to it was applied"
+            elif earlier == "conflict":
+                status, reason = earlier, reason or earlier_reason
+            elif earlier in ("applied", "partial") and status == "rejected":
+                status, reason = "partial", reason or "the latest change to it was rejected"
+            self._settled[path] = status, reason
         self.entries[path] = status, reason
 
     async def changes(self, only: list[Path] | None = None) -> list[FileChange]:

@@ -107,7 +107,7 @@ class Proposal:
         landed, remaining, shift = set(intent.landed), {}, 0
         self._conflict = self._conflict or intent.conflict
         self._remark = intent.refusal or self._remark
-        self._some_applied |= bool(intent.done or landed)
+        self._some_applied |= bool(landed or (intent.done and not intent.refusal))
         self._some_rejected |= bool(intent.refusal)
         for hunk_id, hunk in self._hunks.items():
             if hunk_id not in ids:

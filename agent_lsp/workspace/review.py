@@ -65,8 +65,11 @@ class OpenReview:
             for wait in waits:
                 wait.cancel()
             await asyncio.gather(*waits, return_exceptions=True)
+            with suppress(TimeoutError):  # a decision may still be on its way to the editor
+                async with asyncio.timeout(_LANDING_TIME), self._deciding:
+                    pass
         if asking.cancelled() or not (verdict := asking.result()):
-            async with self._deciding:  # a decision may still be on its way to the editor
+            async with self._deciding:
                 return None
         accepted = {*verdict.accepted, *verdict.edited}
         await self._decide(accepted, self.undecided - accepted, verdict.edited)
@@ -93,18 +96,20 @@ class OpenReview:
 
     async def _decide_now(self, accept: set[str], reject: set[str], edited: Mapping[str, str], preview: bool) -> None:
         async with self._deciding:
-            concerned = [one for one in self.proposals if not (accept | reject).isdisjoint(one.undecided)]
+            decided = accept | reject
+            concerned = [one for one in self.proposals if not decided.isdisjoint(one.undecided)]
             if not concerned:
                 return
             intents = [(proposal, proposal.intent(accept, edited)) for proposal in concerned]
-            await apply_intents(self._workspace, self._editor, [intent for _, intent in intents if intent], preview)
+            accepted = [intent for _, intent in intents if intent]
+            applied = await apply_intents(self._workspace, self._editor, accepted, preview)
             for proposal, intent in intents:
                 self._files.remove(proposal.change)
                 if intent:
                     proposal.settle(accept, intent)
                 proposal.reject(reject)
                 self._keep_remainder(proposal)
-            await self._on_decided(concerned, [done for _, intent in intents if intent for done in intent.done])
+            await self._on_decided(concerned, applied)
         self._changed.set()
 
     def _keep_remainder(self, proposal: Proposal) -> None:
@@ -116,9 +121,11 @@ class OpenReview:
             sight.moved(proposal.subject, None)  # amended or refused: the model must look again
         elif proposal.status != "conflict":
             sight.follow(proposal.subject, proposal.proposed, change.wanted)
+            if proposal.status == "partial":
+                sight.lose_count(proposal.subject)  # the model is not told which hunks were taken
 
     def _on_buffer_change(self, path: Path) -> None:
-        if any(path == proposal.change.origin and proposal.undecided for proposal in self.proposals):
+        if self._files.concerns(path):
             self._changed.set()
 
     async def _follow(self) -> None:

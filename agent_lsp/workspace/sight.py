@@ -1,8 +1,9 @@
 """The text that the model believes each file to hold. Its line numbers and whole-file writes mean that text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agent_lsp.text.diff import Hunk
 from agent_lsp.text.lines import count_lines
 from agent_lsp.text.merge import merge
 
@@ -12,6 +13,7 @@ class Known:
     text: str
     whole: bool
     shown: tuple[range, ...] = ()
+    counted: bool = True  # the model can tell which line has which number
 
 
 class Sight:
@@ -21,6 +23,7 @@ class Sight:
         self._at_start: dict[Path, Known] = {}
         self._after_writes: dict[Path, Known | None] = {}
         self._after_reads: dict[Path, Known | None] = {}
+        self.replaced: dict[Path, list[Hunk]] = {}  # this reply's partial writes, which a diff could misplace
 
     def next_reply(self) -> None:
         for path, known in (self._after_writes | self._after_reads).items():
@@ -30,6 +33,7 @@ class Sight:
                 self._at_start.pop(path, None)
         self._after_writes.clear()
         self._after_reads.clear()
+        self.replaced.clear()
 
     def forget_all(self) -> None:
         self.next_reply()
@@ -64,6 +68,11 @@ class Sight:
         if path in self._after_reads:
             self._after_reads[path] = _followed(self._after_reads[path], before, after)
 
+    def lose_count(self, path: Path) -> None:
+        if known := self.after_writes(path):
+            self._after_writes[path] = replace(known, counted=False)
+            self._after_reads.pop(path, None)
+
     def moved(self, path: Path, new_path: Path | None) -> None:
         known = self._after_writes.pop(path, None)
         at_start = self._at_start.pop(path, None)
@@ -76,4 +85,4 @@ def _followed(known: Known | None, before: str, after: str) -> Known | None:
     if known is None:
         return None
     text, conflicted = merge(before, known.text, after)
-    return None if conflicted else Known(text, known.whole)
+    return None if conflicted else Known(text, known.whole, counted=known.counted)

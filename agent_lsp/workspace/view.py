@@ -94,7 +94,8 @@ class Workspace:
         disk = None if data is None else decode(data, self.encodings.get(path))
         if buffer is None or (buffer.version is None and data != buffer.synced):
             return _of_file(data, disk)
-        text = buffer.text.removeprefix(BOM) if buffer.unconfirmed is None else buffer.unconfirmed
+        reported = buffer.unconfirmed is None or data != buffer.synced
+        text = (buffer.text if reported else buffer.unconfirmed or "").removeprefix(BOM)
         misread = data is not None and _is_misread(text, data, disk)
         if data and disk and not misread and _is_read_as_latin_1(text, data, disk):
             disk = decode(data, "latin-1")
@@ -105,6 +106,8 @@ class Workspace:
             found = _of_file(data, disk)
             return found and replace(found, held=buffer.text, version=buffer.version)
         agent_text = self.buffers.agent_texts.get(path)
+        if disk and agent_text is not None and data == buffer.synced:  # a final break counts if the agent changed it
+            unsaved |= agent_text == to_lf(text) != to_lf(disk.text)
         return Snapshot(
             to_lf(text),
             buffer.text,
@@ -128,6 +131,8 @@ def _of_file(data: bytes | None, disk: Decoded | None) -> Snapshot | None:
 
 
 def _is_misread(text: str, data: bytes, disk: Decoded | None) -> bool:
+    if disk and disk.encoding == "utf-8" and data.isascii():
+        return False  # no editor gets these wrong, so any odd character was put there on purpose
     if disk and len(disk.text) < len(data) and _is_read_as_latin_1(text, data, disk):
         return True  # characters of several bytes were taken apart
     return any(mark in text and not (disk and mark in disk.text) for mark in ("\ufffd", "\0"))

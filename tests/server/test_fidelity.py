@@ -69,6 +69,13 @@ async def test_a_disk_write_keeps_mode_and_links(play, project):
     assert sorted(os.listdir(project.root)) == ["hard.sh", "real.sh", "soft.sh", "solo.sh"]
 
 
+async def test_a_read_only_file_is_not_replaced(play, project):
+    project.add({"a.py": (data := "# Größe der Straße\nx = 1\n".encode("cp1252"))})
+    (project / "a.py").chmod(0o444)
+    [change] = (await play(edit("a.py", "x = 1", "x = 2"))).result["changes"]
+    assert (change["status"], (project / "a.py").read_bytes()) == ("rejected", data) and "read-only" in change["reason"]
+
+
 async def test_a_buffer_is_found_and_addressed_in_the_editors_spelling(connect, model, project):
     project.add({"sp ace+é@.py": "saved = 1\n"})
     uri = f"{project.root.as_uri()}/{quote('sp ace+é@.py', safe='+@').lower()}"

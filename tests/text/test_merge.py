@@ -1,11 +1,13 @@
 """Properties of the diff, the merge and the edits that carry them to an editor."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agent_lsp.text import diff
-from agent_lsp.text.diff import apply_hunks, diff_lines
+from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines
 from agent_lsp.text.encoding import decode
 from agent_lsp.text.lines import to_lf, with_line_ends
 from agent_lsp.text.merge import merge
@@ -22,10 +24,11 @@ def texts_with_any_ends(draw):
     return "".join(line + draw(st.sampled_from(ends)) for line in lines) + last
 
 
+@settings(max_examples=1500)
 @given(LINES, LINES)
 def test_hunks_and_their_splices_give_the_new_text(old, new):
     hunks = diff_lines(old, new)
-    assert apply_hunks(old, hunks) == new
+    assert apply_hunks(old, hunks) == new and all(one.end < other.start for one, other in pairwise(hunks))
     text = "\n".join(old)
     for hunk, (start, end, replacement) in reversed(list(zip(hunks, splices(old, hunks), strict=True))):
         text = text[:start] + replacement + text[end:]
@@ -41,15 +44,21 @@ def test_the_banded_alignment_of_huge_texts_is_right_too(monkeypatch):
     assert apply_hunks(old, hunks) == new and len(hunks) <= 4
 
 
+@given(st.sets(st.integers(0, 99).map(lambda n: n * 100), max_size=9))
+def test_changes_far_apart_in_a_large_text_stay_small(places):
+    old = [f"line {n}" if n % 5 else "" for n in range(10_000)]
+    hunks = [Hunk(at + 1, at + 2, ("new",) * (at % 3)) for at in sorted(places)]
+    assert diff_lines(old, apply_hunks(old, hunks)) == hunks
+
+
 @settings(max_examples=1500)
 @given(texts_with_any_ends(), LINES, st.sampled_from(["utf-8", "utf-16", "utf-32"]))
 @example("a\r\nb", ["a", "b", "c"], "utf-16")
 def test_an_editor_that_applies_the_edits_ends_with_the_intended_text(before, lines, encoding):
     after = with_line_ends("\n".join(lines), before)
-    edits = [
-        {"range": span(*start, *end), "newText": text} for start, end, text in Ruler(encoding).edits(before, after)
-    ]
-    assert edited(before, edits, encoding) == after
+    spans = Ruler(encoding).edits(before, after)
+    edits = [{"range": span(*start, *end), "newText": text} for start, end, text in spans]
+    assert edited(before, edits, encoding) == Ruler(encoding).applied(before, spans) == after
 
 
 @given(texts_with_any_ends())
@@ -93,6 +102,25 @@ def test_changes_to_different_lines_are_both_kept_and_undo_restores_the_users(fa
 )
 def test_merge(current, wanted, merged, conflicted):
     assert merge("a\nb\nc\n", current, wanted) == (merged, conflicted)
+
+
+@pytest.mark.parametrize(
+    ("base", "current", "wanted", "merged"),
+    [
+        ("x x x x x x x", "A x x x x x Z", "x x x M x x x", "A x x M x x Z"),
+        ("x x x x x x x", "A x x B x x Z", "x M x x x N x", "A M x B x N Z"),
+        ("a b x x c d", "A b x x x c D", "a b x x x c d", "A b x x x c D"),
+        ("a b x x c d", "A b x c D", "a b x c d", "A b x c D"),
+        ("a b", "a new mine b", "a new b", "a new mine b"),
+        ("a  @ g z", "a  @mine g z", "a  @ f  @ g z", "a  @ f  @mine g z"),
+        ("f pass  g", "f mine  g", "top f pass  h pass  g end", "top f mine  h pass  g end"),
+        ("a  new ", "a  new mine ", "a ", "a mine "),
+    ],
+    ids=["ends", "three", "added-once", "removed-once", "added-with-more", "block", "same-ending", "undo-at-the-end"],
+)
+def test_like_lines_neither_double_nor_misplace_a_change(base, current, wanted, merged):
+    base, current, wanted, merged = (text.replace(" ", "\n") for text in (base, current, wanted, merged))
+    assert merge(base, current, wanted) == (merged, False)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ async def test_bad_writes_are_refused_with_their_cause_and_never_reach_the_file(
         "does not exist": write("none.py", "x\n"),
         "binary": edit("logo.png", "PNG", "GIF"),
         "a.py is a file": write("a.py/under.py", "x\n", "create"),
+        "b.py is a file": call("move_file", file_path="a.py", new_path="b.py/a.py"),
         "Delete it first": call("move_file", file_path="a.py", new_path="b.py"),
         "none was made": call(
             "edit_file", file_path="a.py", edits=[{"old_text": o, "new_text": "x"} for o in ("v7 = 7", "nil")]
@@ -58,6 +59,17 @@ async def test_partial_writes(play, project):
     assert {name: editor.text(name) for name in cases} == {name: case[4] for name, case in cases.items()}
 
 
+async def test_partial_writes_of_one_reply_hit_their_own_lines_among_like_ones(play, project):
+    project.add({"a.txt": "x\n" * 6})
+    writes = [write("a.txt", text, "partial", start_line=n, end_line=n) for n, text in ((1, ""), (2, ""), (5, "five"))]
+    assert (await play(read("a.txt"), Say(calls=writes))).text("a.txt") == "x\nx\nfive\nx\n"
+
+
+async def test_pending_files_and_folders_cannot_share_a_name(play, model):
+    await play(Say(calls=[write(name, "x\n", "create") for name in ("f", "f/a", "d/a", "d")]))
+    assert [result.startswith("Error") for result in model.results()] == [False, True, False, True]
+
+
 async def test_reads_are_capped_say_how_to_go_on_and_refuse_what_is_no_file(play, model, project):
     project.add({"long.txt": "x\n" * 5000, "wide.txt": ("y" * 999 + "\n") * 500, "one.txt": "z" * 10**6, "sub/a": ""})
     os.mkfifo(project / "pipe")
@@ -65,7 +77,9 @@ async def test_reads_are_capped_say_how_to_go_on_and_refuse_what_is_no_file(play
         huge.truncate(10**10)
     await play(Say(calls=[read(name) for name in ("long.txt", "wide.txt", "one.txt", "pipe", "huge", "sub")]))
     long, wide, one, pipe, huge, folder = model.results()
-    assert "start_line=2001" in long and "start_line=50" in wide and "too long" in one and len(one) < 60_000
+    assert (
+        "start_line=2001" in long and re.search(r"start_line=\d\d\.", wide) and "too long" in one and len(one) < 60_000
+    )
     assert "a pipe" in pipe and "limit of 50 MB" in huge and folder == "a"
 
 
