@@ -8,9 +8,19 @@ from agent_lsp.user_files import cache_folder
 
 _MAX_BYTES = 1_000_000
 
+hidden: set[str] = set()  # keys, which the text of any exception could hold
+
 
 def log_file() -> Path:
     return cache_folder() / "server.log"
+
+
+class _WithoutKeys(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        for key in sorted(hidden, key=len, reverse=True):
+            text = text.replace(key, "***")
+        return text
 
 
 class _ToFile(logging.Handler):
@@ -30,4 +40,6 @@ class _ToFile(logging.Handler):
 def start_logging(to_stderr: bool = True) -> None:
     """`logLevel` then sets the level of this package alone: libraries log whole messages, and so keys."""
     handlers: list[logging.Handler] = [_ToFile(), *([logging.StreamHandler()] if to_stderr else [])]
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=handlers)
+    for handler in handlers:
+        handler.setFormatter(_WithoutKeys("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=handlers)

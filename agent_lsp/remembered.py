@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, ValidationError
 
-from agent_lsp.errors import SettingsError
+from agent_lsp.errors import SettingsError, StoreError
 from agent_lsp.user_files import data_folder, write_atomically
 from agent_lsp.wire import Wire, explain
 
@@ -26,8 +26,10 @@ def remembered_file() -> Path:
 def recall() -> Remembered:
     try:
         return Remembered.model_validate_json(remembered_file().read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return Remembered.model_construct()
+    except OSError as error:
+        raise SettingsError(f"{remembered_file()} cannot be read ({error.strerror}): mend or delete it.") from error
     except ValidationError as error:
         raise SettingsError(f"{remembered_file()} is damaged ({explain(error)}): mend or delete it.") from error
 
@@ -37,7 +39,11 @@ def remembering() -> Iterator[Remembered]:
     """Change the answers in place. Several servers may do so at once."""
     from filelock import FileLock
 
-    with FileLock(remembered_file().with_suffix(".lock"), timeout=5):
-        answers = recall()
-        yield answers
-        write_atomically(remembered_file(), answers.model_dump_json(indent=2, exclude_none=True).encode())
+    try:
+        with FileLock(remembered_file().with_suffix(".lock"), timeout=5):
+            answers = recall()
+            yield answers
+            write_atomically(remembered_file(), answers.model_dump_json(indent=2, exclude_none=True).encode())
+    except OSError as error:
+        advice = "Check its folder's permissions and free space."
+        raise StoreError(f"{remembered_file()} cannot be written ({error}). {advice}") from error

@@ -1,8 +1,10 @@
 """The settings, with the same camelCase keys in a config file, on the command line and from an editor."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, ConfigDict, PositiveInt, model_validator
 
 from agent_lsp.wire import Wire
 
@@ -19,8 +21,30 @@ def _check_model(model: str) -> str:
     return model
 
 
+def _check_address(address: str) -> str:
+    if not re.fullmatch(r"https?://\S+", address):
+        raise ValueError("write an address that starts with http:// or https://")
+    return address
+
+
+def _check_variable(name: str) -> str:
+    looks_like_key = len(name) >= 30 and re.search("[a-z]", name) and re.search(r"\d", name)
+    if looks_like_key or not re.fullmatch(r"\w*", name):  # messages name the variable, and would show the key
+        raise ValueError("give the name of the environment variable that holds the key, such as MY_API_KEY")
+    return name
+
+
+def _check_folder(folder: str) -> str:
+    try:
+        Path(folder).expanduser().resolve()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise ValueError("it is not a usable path") from error
+    return folder
+
+
+Folder = Annotated[str, AfterValidator(_check_folder)]
 ModelId = Annotated[str, AfterValidator(_check_model)]
-HttpAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
+HttpAddress = Annotated[str, AfterValidator(_check_address)]
 
 
 class Section(Wire):
@@ -30,7 +54,7 @@ class Section(Wire):
 class ProviderSettings(Section):
     api: Api | None = None
     base_url: HttpAddress | None = None
-    api_key_env: str | None = None
+    api_key_env: Annotated[str, AfterValidator(_check_variable)] | None = None
     tool_format: ToolFormat | None = None
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
@@ -60,5 +84,5 @@ class Settings(Section):
     max_turns: PositiveInt = 100
     mcp_servers: dict[str, McpServerSettings] = {}
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
-    readable_folders: list[str] = []
-    trusted_folders: list[str] = []
+    readable_folders: list[Folder] = []
+    trusted_folders: list[Folder] = []

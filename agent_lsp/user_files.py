@@ -23,7 +23,8 @@ def cache_folder() -> Path:
 
 
 def _private(folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):  # whatever is written there next fails, and says so
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 

@@ -40,7 +40,7 @@ async def act(params: ActionParams, action: ActionDefinition, run: Run) -> StopR
         run.flusher.comment, run.steering = None, []
         run.news += filter(None, [await run.flusher.news(urgent_only=False)])
         await attached.add_text(path)
-        return await converse(run, comment, attached, [])
+        return await converse(run, comment, attached)
     diagnostics = params.diagnostics or []
     place = params.range or (diagnostics[0].range if diagnostics else None)
     focus = selected_lines(place) if place and (selection or action.name != "document") else None
@@ -55,14 +55,14 @@ async def act(params: ActionParams, action: ActionDefinition, run: Run) -> StopR
     if action.name == "tests":
         await _attach_example_test(attached, path)
     picked = lines or subject
-    body = action.render(
+    body = await action.render(
         variables=run.session.choices.variables or {},
         tools=ToolList(tool.spec for tool in run.tools().values()),
         file=name,
         selection="\n".join(text.split("\n")[picked.start : picked.stop]) if picked else text,
         diagnostics=_Lines(problems),
     )
-    return await converse(run, "\n".join(filter(None, [body, params.instruction])), attached, [])
+    return await converse(run, "\n".join(filter(None, [body, params.instruction])), attached)
 
 
 class _Lines(list[str]):

@@ -4,15 +4,18 @@ Each step starts a new epoch and so loses the prompt cache, which is why the ste
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from agent_lsp.agent.conversation import CHARS_PER_TOKEN, Conversation, size
 from agent_lsp.agent.session import Session
-from agent_lsp.messages import Epoch, Message, Metadata
+from agent_lsp.errors import ProviderError
+from agent_lsp.messages import Epoch, Message, Metadata, Usage
 from agent_lsp.providers.base import Reply, Request
 
 FULL = 0.8  # shares of the window
 _ROOMY = 0.5
 _RECENT = 0.25
+RESULTS = 0.4  # for one reply's together, so that they can be kept until the model has read them
 
 _SUMMARISE = (
     "Summarise this transcript of a coding session for the assistant that will carry on. Keep the user's wishes, "
@@ -20,34 +23,57 @@ _SUMMARISE = (
 )
 
 
-async def shrink(session: Session, window: int, complete: Callable[[Request], Awaitable[Reply]]) -> bool:
-    """Returns whether there was anything to drop."""
+async def shrink(session: Session, window: int, complete: Callable[[Request], Awaitable[Reply]] | None) -> bool:
+    """Returns whether there was anything to drop. Where no model gives a summary, an excerpt stands in for it."""
     history, before = session.history, session.conversation
     recent = _start_of_recent(history, before.epoch.kept_from, int(window * _RECENT * CHARS_PER_TOKEN))
     epoch = before.epoch.model_copy(update={"cleared_before": max(recent, before.epoch.cleared_before)})
-
-    def opening(epoch: Epoch) -> Message:
-        return Message(role="system", content=before.system, epoch=epoch, metadata=Metadata(internal=True))
-
     # Estimates are compared with estimates: `before` may have been corrected by the provider's own count.
-    unchanged = Conversation([*history, opening(before.epoch)]).tokens
+    unchanged, pruned = _estimate(session, before.epoch), _estimate(session, epoch)
     scale = max(1.0, before.tokens / max(unchanged, 1))
-    pruned = Conversation([*history, opening(epoch)]).tokens
-    older = history[epoch.kept_from : recent]
+    older, reply = history[epoch.kept_from : recent], Reply()
     if pruned * scale > window * _ROOMY and not all(message.metadata.internal for message in older):
         transcript = _transcript(epoch.summary, older, int(window * _ROOMY * CHARS_PER_TOKEN / scale))
-        request = Request(_SUMMARISE, [Message(role="user", content=transcript)], max_tokens=min(4000, window // 6))
-        summary = (await complete(request)).text
+        most = max(100, min(4000, window // 6))
+        if complete:
+            with suppress(ProviderError):  # one that lasts is reported by the next request
+                reply = await complete(Request(_SUMMARISE, [Message(role="user", content=transcript)], max_tokens=most))
+        summary = _clipped(reply.text.strip() or transcript, most * CHARS_PER_TOKEN)
         tasks = _tasks(history[:recent], window)
         epoch = epoch.model_copy(
             update={"kept_from": recent, "summary": f"{tasks}\n\nWhat has happened since:\n{summary}"}
         )
     elif pruned >= unchanged:
         return False
-    session.add(opening(epoch))
+    _open(session, epoch, reply.usage)
+    return True
+
+
+def drop_attachments(session: Session) -> bool:
+    """The last resort: cut those of the newest message too. Returns whether that made any room."""
+    before = session.conversation.epoch
+    epoch = before.model_copy(update={"cleared_before": len(session.history)})
+    attaches = any(message.context for message in session.history[before.cleared_before :])
+    if helps := attaches and _estimate(session, epoch) < _estimate(session, before):
+        _open(session, epoch)
+    return helps
+
+
+def _opening(session: Session, epoch: Epoch, usage: Usage | None = None) -> Message:
+    metadata = Metadata(internal=True, usage=usage)
+    return Message(role="system", content=session.conversation.system, epoch=epoch, metadata=metadata)
+
+
+def _estimate(session: Session, epoch: Epoch) -> int:
+    return Conversation([*session.history, _opening(session, epoch)]).tokens
+
+
+def _open(session: Session, epoch: Epoch, usage: Usage | None = None) -> None:
+    session.add(_opening(session, epoch, usage))
     session.files.sight.forget_all()
     session.ruled_folders.clear()
-    return True
+    for message in session.history[: epoch.cleared_before]:
+        message.encoded.clear()
 
 
 def _start_of_recent(history: list[Message], kept_from: int, room: int) -> int:

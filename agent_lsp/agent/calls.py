@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from agent_lsp.agent.flushing import COMMAND
 from agent_lsp.events import CallStatus, ToolOutputEvent, ToolResultEvent, ToolUseEvent
 from agent_lsp.messages import Message, Metadata
+from agent_lsp.providers.keys import MaskedStream
 from agent_lsp.settings import Approval
-from agent_lsp.tools.base import MAX_RESULT_CHARS, Permission
+from agent_lsp.tools.base import Permission
 from agent_lsp.tools.grants import Grants
 from agent_lsp.tools.load_skill import LoadSkill
 from agent_lsp.tools.scheduler import Declined, Job
@@ -16,18 +17,25 @@ if TYPE_CHECKING:
     from agent_lsp.agent.run import Run
 
 _SUMMARY_LENGTH = 160
+_ROOM_FOR_REMARKS = 2000
 
 
 class CallHost:
     def __init__(self, run: "Run", grants: Grants) -> None:
         self._run, self._grants = run, grants
         self._reporter, self._session = run.reporter, run.session
+        self._outputs: dict[str, MaskedStream] = {}  # by call
+        self._last_job: Job | None = None  # of the reply
 
     @property
     def approval(self) -> Approval:
         return self._run.approval
 
     def moved(self, job: Job, status: CallStatus) -> None:
+        if status == "validating":
+            self._last_job = job
+        elif status == "awaiting_approval" or (status == "executing" and job.tool and job.tool.access == "ask"):
+            self._store_pending()
         call, skill = job.call, job.arguments.name if isinstance(job.tool, LoadSkill) else None
         self._reporter.emit(
             ToolUseEvent,
@@ -39,21 +47,33 @@ class CallHost:
             skill=skill,
         )
 
+    def _store_pending(self) -> None:
+        """After a reply's last call and before any wait for the user. After each call, it would take quadratic time."""
+        if self.approval not in ("acceptEdits", "yolo"):
+            self._session.store_pending(self._run.id)
+
     def output(self, job: Job, piece: str) -> None:
-        self._reporter.emit(ToolOutputEvent, id=job.call.id, content=self._run.redact(piece))
+        stream = self._outputs.setdefault(job.call.id, MaskedStream(self._run.mask))
+        self._show_output(job, stream.feed(piece))
+
+    def _show_output(self, job: Job, piece: str) -> None:
+        if piece:
+            self._reporter.emit(ToolOutputEvent, id=job.call.id, content=self._run.redact(piece))
 
     def finished(self, job: Job) -> None:
         assert job.result
+        if stream := self._outputs.pop(job.call.id, None):
+            self._show_output(job, stream.close())
         call, content = job.call, self._run.redact(job.result.content)
-        if len(content) > (limit := MAX_RESULT_CHARS + 2000):
+        if len(content) > (limit := self._run.result_chars + _ROOM_FOR_REMARKS):  # a caller's tool may ignore its limit
             content = f"{content[:limit]}\n(The rest was left out.)"
-        summary = self._run.redact(job.result.summary.strip().partition("\n")[0])[:_SUMMARY_LENGTH]
+        summary = self._run.redact(job.result.summary).strip().partition("\n")[0][:_SUMMARY_LENGTH]
         data = job.result.data and {
             k: self._run.redact(v) if isinstance(v, str) else v for k, v in job.result.data.items()
         }
-        if job.tool and job.tool.access == "write" and self.approval not in ("acceptEdits", "yolo"):
-            self._session.store_pending(self._run.id)
-        elif job.tool and job.tool.access == "run":
+        if job is self._last_job:
+            self._store_pending()
+        if job.tool and job.tool.access == "run":
             self._session.files.workspace.index.invalidate()
         metadata = Metadata(
             internal=True,

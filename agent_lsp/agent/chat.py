@@ -21,7 +21,7 @@ async def chat(params: ChatParams, run: Run) -> StopReason:
     name = params.message.split(maxsplit=1)[0]
     if name.startswith("/") and (skill := run.definitions.skills.get(name[1:])):
         attached.parts.append(skill.instructions)
-    return await converse(run, params.message, attached, params.history or [])
+    return await converse(run, params.message, attached)
 
 
 def new_attachments(run: Run) -> Attached:
@@ -29,12 +29,9 @@ def new_attachments(run: Run) -> Attached:
     return Attached(run.session.files, run.host.permit, run.reporter.notice, room)
 
 
-async def converse(run: Run, text: str, attached: Attached, earlier: list[EarlierMessage]) -> StopReason:
+async def converse(run: Run, text: str, attached: Attached) -> StopReason:
     session, loop = run.session, Loop(run)
-    session.save(next((message.content for message in earlier if message.role == "user"), None) or run.task.message)
     await loop.open(attached.paths[0] if attached.paths else None)
-    for message in _seeded(earlier):
-        session.add(message)
     notes = ["(This session is read-only: no writes, no commands.)"] if run.approval == "readOnly" else []
     context = [*await nested_rules(session, attached.paths, run.profile), *attached.parts, *notes]
     text, context = run.redact(text), list(map(run.redact, context))
@@ -51,7 +48,7 @@ async def converse(run: Run, text: str, attached: Attached, earlier: list[Earlie
     return await loop.converse()
 
 
-def _seeded(earlier: list[EarlierMessage]) -> list[Message]:
+def seeded(earlier: list[EarlierMessage]) -> list[Message]:
     names = {call.id: call.name for message in earlier for call in message.tool_calls or ()}
     return [
         Message(

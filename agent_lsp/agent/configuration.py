@@ -14,9 +14,10 @@ from agent_lsp.text.encoding import decode
 from agent_lsp.text.lines import to_lf
 from agent_lsp.user_files import config_folder
 from agent_lsp.wire import explain
-from agent_lsp.workspace.disk import read_bytes
+from agent_lsp.workspace.disk import read_bytes, size_of
 
 PROJECT_FOLDER = ".agent-lsp"
+_MAX_BYTES = 200_000
 _OPEN_TO_ANY_PROJECT = {"maxTurns"}
 
 
@@ -80,6 +81,8 @@ def stamp(path: str) -> tuple[int, ...]:
 
 def read_users_text(path: Path) -> str | None:
     """A file that the user wrote for this program, or None if there is none. Raises ToolError."""
+    if (size_of(path) or 0) > _MAX_BYTES:
+        raise ToolError(f"{path.name} is larger than the limit of {_MAX_BYTES:,} bytes.")
     if (data := read_bytes(path)) is None:
         return None
     if not (decoded := decode(data)):
@@ -124,6 +127,13 @@ def _merged(layers: list[tuple[str, Any]]) -> Settings:
     try:
         return Settings.model_validate(merged)
     except ValidationError as error:
-        place = error.errors()[0]["loc"][:1]
-        sources = [name for name, layer in layers if not isinstance(layer, dict) or (place and place[0] in layer)]
-        raise SettingsError(f"Bad setting in {' or '.join(sources)}: {explain(error)}. Mend or remove it.") from error
+        place = error.errors()[0]["loc"]
+        source, _ = max(reversed(layers), key=lambda named: _depth(named[1], place))
+        raise SettingsError(f"Bad setting in {source}: {explain(error)}. Mend or remove it.") from error
+
+
+def _depth(layer: Any, place: tuple[int | str, ...]) -> int:
+    """How much of the way to a setting this layer has."""
+    if not isinstance(layer, dict):
+        return len(place) + 1
+    return 1 + _depth(layer[place[0]], place[1:]) if place and place[0] in layer else 0

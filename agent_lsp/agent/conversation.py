@@ -3,6 +3,8 @@
 from agent_lsp.messages import Epoch, Message, Metadata, ToolCall
 
 CLEARED = "(Old output was dropped to save room. Call the tool again if you need it.)"
+_CUT = "\n(The rest of what was attached was dropped to save room. Read the files if you need it.)"
+_ATTACHED_KEPT = 2000
 _INTERRUPTED = "Error: This call was interrupted, so it may or may not have had its effect."
 _CHARS_PER_IMAGE = 6000
 CHARS_PER_TOKEN = 4
@@ -25,6 +27,8 @@ class Conversation:
             message = history[at]
             if message.role == "tool" and at < self.epoch.cleared_before and len(message.content) > len(CLEARED):
                 message = message.amended(content=CLEARED, data=None)
+            elif at < self.epoch.cleared_before and len(context := message.context or "") > _ATTACHED_KEPT + len(_CUT):
+                message = message.amended(context=context[:_ATTACHED_KEPT] + _CUT)
             elif (start is None or at < start) and (message.thinking or message.replay):
                 message = message.amended(thinking=None, replay=None)
             self.add(message, counted=start is not None and at > start)

@@ -18,7 +18,6 @@ from agent_lsp.wire import Wire, explain
 from agent_lsp.workspace.guard import Guard
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_MAX_CHARS = 200_000
 
 Names = Annotated[
     list[str],
@@ -36,10 +35,15 @@ class Definition(Wire):
     body: str = ""
     source: str = ""  # its file
     first_line: int = 1  # of the body, in that file
+    untrusted: bool = False
 
-    def render(self, **values: Any) -> str:
+    async def render(self, **values: Any) -> str:
         try:
-            return templates.render(self.body, **values).strip()
+            if not templates.is_template(self.body):
+                return self.body.strip()
+            if self.untrusted:
+                return (await templates.render_apart(self.body, values)).strip()
+            return templates.render(self.body, values).strip()
         except templates.TemplateFault as fault:
             raise DefinitionError(f"{self.source or self.name}:{self.first_line + fault.line - 1}: {fault}.") from fault
 
@@ -114,12 +118,12 @@ class Definitions:
 
     def _add(self, found: Found, kind: str, name: str, text: str, source: str, restricted: bool) -> None:
         if kind == "skills":
-            skill = _parse(SkillDefinition, name, text, source)
+            skill = _parse(SkillDefinition, name, text, source, restricted)
             found.skills[name] = Skill(name, " ".join(skill.description.split()), source.rpartition("/")[0], skill.body)
         elif kind == "actions":
-            found.actions[name] = _parse(ActionDefinition, name, text, source)
+            found.actions[name] = _parse(ActionDefinition, name, text, source, restricted)
         else:
-            agent = found.agents[name] = _parse(AgentDefinition, name, text, source)
+            agent = found.agents[name] = _parse(AgentDefinition, name, text, source, restricted)
             if restricted and agent.model:
                 agent.model = None
                 found.ignored.append(f"`model` in {source}")
@@ -141,15 +145,14 @@ def _files_in(folder: str) -> list[tuple[str, str, str]]:
     return files
 
 
-def _parse(model: type[D], name: str, text: str, source: str) -> D:
-    if len(text) > _MAX_CHARS:
-        raise DefinitionError(f"{source}:1: it is longer than the limit of {_MAX_CHARS:,} characters.")
+def _parse(model: type[D], name: str, text: str, source: str, untrusted: bool) -> D:
     match = _FRONT_MATTER.match(text)
     if not match and text.lstrip().startswith("---"):
         raise DefinitionError(f"{source}:1: the front matter has no closing `---` line.")
     start, end = match.span(1) if match else (0, 0)
     head_line, body_at = text.count("\n", 0, start) + 1, match.end() if match else 0
     own = {"name": name, "body": text[body_at:], "source": source, "firstLine": text.count("\n", 0, body_at) + 1}
+    own["untrusted"] = untrusted
     try:
         definition = model.model_validate(_front_matter(text[start:end], source, head_line) | own)
         if model is not SkillDefinition:
@@ -169,6 +172,9 @@ def _front_matter(text: str, source: str, first_line: int) -> dict[str, Any]:
     import yaml
 
     try:
+        for event in yaml.parse(text) if "&" in text else ():
+            if isinstance(event, yaml.AliasEvent):  # a few of them, merged, grow without bound
+                raise DefinitionError(f"{source}:{first_line}: YAML aliases are not taken. Write the value out.")
         values = yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)

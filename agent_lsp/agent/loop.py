@@ -10,11 +10,12 @@ from agent_lsp.errors import AgentError, ContextOverflow
 from agent_lsp.events import MessageEvent, StopReason
 from agent_lsp.messages import Message, Metadata, ToolCall
 from agent_lsp.providers.base import Reply, Request
-from agent_lsp.tools.base import MAX_RESULT_CHARS, ToolContext
+from agent_lsp.tools.base import ToolContext
 from agent_lsp.tools.scheduler import Scheduler
 
 _MAX_ERROR_ROUNDS = 2  # how often the editor's diagnostics may send a finished model back to work
 _REPEATS_BEFORE_WARNING = 3
+_SMALL_WINDOW = 8192  # tokens. No overflow is taken to mean less than half of this, or of the window that it names.
 _ENDINGS = {"length": "The reply was cut off at the model's output limit.", "refusal": "The model declined to answer."}
 
 
@@ -31,12 +32,9 @@ class Loop:
         """Fix the tools and the system prompt."""
         run = self._run
         await run.project.start_mcp(run.settings)
-        tools = run.tools()
-        self._specs = prompt.ToolList(tool.spec for tool in tools.values())
+        self._tools = run.tools()
+        self._specs = prompt.ToolList(tool.spec for tool in self._tools.values())
         await prompt.open_epoch(run, self._specs, active)
-        max_chars = min(MAX_RESULT_CHARS, run.window * CHARS_PER_TOKEN // 4)
-        context = ToolContext(self._session.files, run.settings, lambda piece: None, self._ask, max_chars)
-        self._scheduler = Scheduler(tools, context, run.host)
 
     async def converse(self) -> StopReason:
         run = self._run
@@ -60,7 +58,7 @@ class Loop:
         run.pass_on()
         session.files.sight.next_reply()
         if session.conversation.tokens > run.window * budget.FULL:
-            await self._shrink()
+            await self._shrink(run.window)
 
     async def _reply(self) -> list[ToolCall]:
         run, reporter = self._run, self._run.reporter
@@ -90,18 +88,28 @@ class Loop:
                 return await run.complete(profile.shape(request), shown=True)
             except ContextOverflow as overflow:
                 run.reporter.discard()
-                if not await self._shrink(min(overflow.window or run.window, conversation.tokens)):
-                    advice = "Nothing more can be dropped: attach less, start a new session or pick a larger model."
-                    raise ContextOverflow(f"{overflow.message} {advice}") from overflow
+                too_much = min(overflow.window or run.window, conversation.tokens)
+                if not (await self._shrink(too_much) or self._drop_attachments()):
+                    raise
+                session.window_limits[run.model] = max(too_much, (overflow.window or _SMALL_WINDOW) // 2)
 
-    async def _shrink(self, window: int | None = None) -> bool:
+    async def _shrink(self, window: int) -> bool:
         run = self._run
-        if shrunk := await budget.shrink(self._session, window or run.window, run.complete):
+        has_spare_turn = run.turns + 1 < self._max_turns
+        if shrunk := await budget.shrink(self._session, window, self._summarise if has_spare_turn else None):
             run.reporter.progress("Made room in the conversation")
             self._ruled.clear()
-            if window:
-                self._session.window_limits[run.model] = window
+            run.pass_on()
         return shrunk
+
+    async def _summarise(self, request: Request) -> Reply:
+        self._run.reporter.progress("Summarising the conversation")
+        return await self._run.complete(request)
+
+    def _drop_attachments(self) -> bool:
+        if dropped := budget.drop_attachments(self._session):
+            self._run.reporter.notice("The attachments are too long for this model, so it was given only their start.")
+        return dropped
 
     def _store(self, reply: Reply) -> None:
         run = self._run
@@ -128,16 +136,21 @@ class Loop:
         self._last_calls = made
         if self._repeats >= profile.identical_replies:
             problem = "Not run, because you have just made this very call. Answer with what you have."
-            await self._scheduler.run([call.model_copy(update={"problem": problem}) for call in calls])
+            await self._schedule([call.model_copy(update={"problem": problem}) for call in calls])
             if self._repeats > profile.identical_replies or not profile.answers_when_stuck:
                 reason = f"The model made the same call {self._repeats} times in a row, so the run was stopped."
                 raise AgentError(f"{reason} Reword the task, or pick a stronger model.", "repetition")
             return
-        await self._scheduler.run(calls)
+        await self._schedule(calls)
         await run.flusher.flush(run.approval, run.settings, final=False)
         run.news += filter(None, [await run.flusher.new_errors()])
         if self._repeats >= _REPEATS_BEFORE_WARNING:
             run.news.append("You keep repeating the same call. Do something else, or the run will be stopped.")
+
+    async def _schedule(self, calls: list[ToolCall]) -> None:
+        run = self._run
+        context = ToolContext(self._session.files, run.settings, lambda piece: None, self._ask, run.result_chars)
+        await Scheduler(self._tools, context, run.host).run(calls, int(run.window * CHARS_PER_TOKEN * budget.RESULTS))
 
     async def _has_more_to_do(self) -> bool:
         run = self._run

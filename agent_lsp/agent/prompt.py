@@ -1,5 +1,7 @@
 """The system prompt: instructions, the project's rules, skills, memory and the tree. It is fixed for an epoch."""
 
+import asyncio
+import os
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,25 +35,27 @@ async def open_epoch(run: Run, tools: ToolList, active: Path | None) -> None:
         instructions = profile.instructions
     else:
         file = workspace.guard.name(active) if active else ""
-        instructions = agent.render(variables=session.choices.variables or {}, tools=tools, file=file)
+        instructions = await agent.render(variables=session.choices.variables or {}, tools=tools, file=file)
     parts = [instructions, *[await _rules(workspace, folder, profile) for folder in workspace.guard.folders]]
     if any(tool.name == LoadSkill.name for tool in tools):
         listing = "\n".join(f"- {skill.name}: {skill.description}" for skill in run.definitions.skills.values())
         parts.append(f"## Skills\nCall load_skill before a task that one of these fits.\n{listing}")
-    basis = "\0".join([model, agent.name, *parts, *(tool.name + tool.description for tool in tools)])
-    fingerprint = f"{zlib.crc32(basis.encode()):08x}-{len(basis)}"
+    basis = "\0".join(
+        [model, agent.name, *parts, *(f"{tool.name}{tool.description}{tool.parameters}" for tool in tools)]
+    )
+    fingerprint = f"{zlib.crc32(basis.encode(errors='replace')):08x}-{len(basis)}"
     epoch = session.conversation.epoch
     if epoch.fingerprint == fingerprint and session.tree:
         if news := await session.tree.news():
-            session.tell(news)
+            session.tell(run.redact(news))
         return
     session.tree = await workspace.tree.render(active, profile.tree_tokens)
     tree = session.tree.text and f"## Current Project Structure\n{session.tree.text}"
     if epoch.fingerprint == fingerprint:  # resumed from the store
         if tree and not any(tree in message.content for message in session.history if message.metadata.internal):
-            session.tell(tree)
+            session.tell(run.redact(tree))
         return
-    if agent.memory_enabled:
+    if agent.memory_enabled and workspace.guard.folders:
         parts.append(await _memory(workspace, agent, profile))
     content = run.redact("\n\n".join(filter(None, [*parts, tree])))
     opening = epoch.model_copy(update={"fingerprint": fingerprint})
@@ -76,7 +80,7 @@ async def nested_rules(session: Session, paths: Iterable[Path], profile: Profile
 
 async def _rules(workspace: Workspace, folder: Path, profile: Profile) -> str:
     path = folder / RULES_FILE
-    if not (workspace.buffers.get(path) or path.exists()):
+    if not (workspace.buffers.get(path) or os.path.exists(path)):  # noqa: PTH110 - it never raises
         return ""
     text = await _read_for_prompt(workspace, path, profile.rules_chars)
     return text and f"## Rules from {workspace.guard.name(path)}\n{text}"
@@ -91,7 +95,8 @@ async def _memory(workspace: Workspace, agent: AgentDefinition, profile: Profile
     parts = [f"## Memory\nKeep what later sessions should know in Markdown files under {name}/, and keep it current."]
     unsaved = (path for path in workspace.buffers.by_path if path.suffix == ".md" and path.is_relative_to(folder))
     room = profile.rules_chars
-    for path in sorted({*folder.rglob("*.[mM][dD]"), *unsaved})[:_MAX_MEMORY_FILES]:
+    saved = await asyncio.to_thread(lambda: list(folder.rglob("*.[mM][dD]")))
+    for path in sorted({*saved, *unsaved})[:_MAX_MEMORY_FILES]:
         if text := await _read_for_prompt(workspace, path, max(room, 0)):
             parts.append(f"### {workspace.guard.name(path)}\n{text}")
             room -= len(text)

@@ -1,13 +1,23 @@
 """What can be asked of the agent."""
 
-from typing import Any, Literal
+import json
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from agent_lsp.editor import Diagnostic, Range
 from agent_lsp.messages import Image, ToolCall
 from agent_lsp.settings import Approval, ModelId
 from agent_lsp.wire import Wire
+
+
+def _in_our_form(call: Any) -> Any:
+    """A call may also come as OpenAI's API writes it."""
+    if isinstance(call, dict):
+        call = call | (function if isinstance(function := call.get("function"), dict) else {})
+        if isinstance(call.get("arguments"), str):
+            call["arguments"] = json.loads(call["arguments"] or "{}")
+    return call
 
 
 class Attachment(Wire):
@@ -18,7 +28,7 @@ class Attachment(Wire):
 class EarlierMessage(Wire):
     role: Literal["system", "user", "assistant", "tool"]
     content: str | None = ""
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[Annotated[ToolCall, BeforeValidator(_in_our_form)]] | None = None
     tool_call_id: str | None = None
 
 

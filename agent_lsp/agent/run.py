@@ -9,6 +9,7 @@ from typing import Any
 
 from agent_lsp.agent import small
 from agent_lsp.agent.calls import CallHost
+from agent_lsp.agent.conversation import CHARS_PER_TOKEN
 from agent_lsp.agent.definitions import AgentDefinition
 from agent_lsp.agent.flushing import RUN, Flusher
 from agent_lsp.agent.project import Project
@@ -21,7 +22,7 @@ from agent_lsp.messages import Message, Metadata, Usage
 from agent_lsp.providers.base import Provider, Reply, Request
 from agent_lsp.remembered import remembering
 from agent_lsp.settings import Approval
-from agent_lsp.tools.base import Tool
+from agent_lsp.tools.base import MAX_RESULT_CHARS, Tool
 from agent_lsp.wire import new_id
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ class Task:
     agent: str
     perform: Callable[["Run"], Awaitable[StopReason]]
     action: str | None = None
+    earlier: Sequence[Message] = ()  # what seeds a new session
+    model: str | None = None  # picked for the session with this message
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +59,16 @@ class Run:
         self.project, self.session, self.own = project, session, own
         self._loaded, self.definitions = project.load(), project.definitions()
         self.settings = self._loaded.settings
+        self.mask = project.providers.mask(self.settings)
         self.task = replace(task, message=self.redact(task.message))
         self.agent = own.agent or self.definitions.agents.get(task.agent) or AgentDefinition(name=task.agent)
-        self.reporter = Reporter(editor, session.id, self.id)
+        self.reporter = Reporter(editor, session.id, self.id, self.mask)
         self.flusher = Flusher(session, self.reporter)
         self.host = CallHost(self, project.toolbox.grants)
         self.steering: list[str] = []
         self.news: list[str] = []  # for the model, with its next request
         self.turns, self.text, self.usage = 0, "", Usage()
+        self._former_model, session.choices.model = session.choices.model, task.model or session.choices.model
         self.model = self._chosen_model() or EMBEDDED_MODEL
         self.ended, self._on_end = False, on_end
         self._began, self._started = time.monotonic(), False
@@ -76,12 +81,16 @@ class Run:
 
     @property
     def profile(self) -> small.Profile:
-        return small.SMALL if self.provider.info.small else small.FULL
+        return (small.SMALL if self.provider.info.small else small.FULL).within(self.window)
 
     @property
     def window(self) -> int:
         window = self.provider.info.context_window
         return min(window, self.session.window_limits.get(self.model, window))
+
+    @property
+    def result_chars(self) -> int:
+        return min(MAX_RESULT_CHARS, self.window * CHARS_PER_TOKEN // 4)
 
     def tools(self) -> dict[str, Tool[Any]]:
         skills, has_mcp = self.definitions.skills, bool(self.settings.mcp_servers)
@@ -89,9 +98,7 @@ class Run:
 
     def redact(self, text: str) -> str:
         """No key, and none of the lone surrogates that an undecodable file name brings."""
-        return self.project.providers.redact(
-            text if text.isascii() else text.encode(errors="replace").decode(), self.settings
-        )
+        return self.mask.text(text if text.isascii() else text.encode(errors="replace").decode())
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -102,7 +109,8 @@ class Run:
     async def complete(self, request: Request, shown: bool = False) -> Reply:
         """Make one model request, and account for it."""
         self.reporter.begin_reply(shown)
-        reply = await self.provider.complete(request, self.reporter)
+        reply = self.mask.reply(await self.provider.complete(request, self.reporter))
+        self.reporter.end_reply()
         if shown:
             used = reply.usage.input_tokens + reply.usage.output_tokens
             reply.usage.context_percent = round(100 * (used or self.session.conversation.tokens) / self.window, 1)
@@ -146,6 +154,7 @@ class Run:
 
     async def _perform(self) -> StopReason:
         project = self.project
+        self._store_session()
         if self._loaded.problem:
             raise SettingsError(self._loaded.problem)
         if not self.own.agent and (broken := self.definitions.broken.get(f"agents/{self.task.agent}")):
@@ -157,6 +166,13 @@ class Run:
         self.session.files.touched.clear()
         project.workspace.index.invalidate()
         return await self.task.perform(self)
+
+    def _store_session(self) -> None:
+        session, task = self.session, self.task
+        session.choices.variables = self.mask.data(session.choices.variables)
+        session.save(self.redact(next((one.content for one in task.earlier if one.role == "user"), "")) or task.message)
+        for message in task.earlier[len(session.history) :]:
+            session.add(Message.model_validate(self.mask.data(message.model_dump())))
 
     async def _flush(self) -> StopReason:
         await self.flusher.flush(self.approval, self.settings)
@@ -190,14 +206,16 @@ class Run:
     def _fail(self, error: AgentError) -> Failure:
         self._start()
         failure = Failure(kind=error.kind, message=self.redact(error.message))
+        if error.kind in ("model", "settings") and not (self.turns or self._loaded.problem):
+            self.session.choices.model = self._former_model  # one that does not exist must not stay with the session
         logger.info("Run %s failed: %s", self.id, failure.message)
         return failure
 
     async def _leave_word(self) -> StopReason:
         """Store what the model has not heard yet, so that it comes with the next message, after a restart too."""
         session = self.session
-        if not any(message.metadata.run_id == self.id for message in reversed(session.history)):
-            session.save(self.task.message)  # it ended before the message was sent, which must not be lost
+        self._store_session()
+        if not any(message.metadata.run_id == self.id for message in reversed(session.history)):  # it was never sent
             session.add(Message(role="user", content=self.task.message, metadata=Metadata(run_id=self.id)))
         session.store_pending(self.id)
         self.news += filter(None, [await self.flusher.news(urgent_only=False)])

@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_lsp.agent import results
 from agent_lsp.agent.built_in import DEFAULT_AGENT
-from agent_lsp.agent.chat import chat
+from agent_lsp.agent.chat import chat, seeded
 from agent_lsp.agent.flushing import COMMAND, EDIT, Flusher
 from agent_lsp.agent.offers import offers, title_of
 from agent_lsp.agent.project import Project
@@ -37,6 +37,11 @@ class _Reviewing:
     task: "asyncio.Task[None]"
 
 
+def _check_length(message: str) -> None:
+    if len(message) > _MAX_MESSAGE_CHARS:
+        raise BadRequest(f"The message is longer than the limit of {_MAX_MESSAGE_CHARS:,} characters.")
+
+
 class Service:
     """Methods raise BadRequest for an unknown id, and StoreError. A failure within a run is in its result."""
 
@@ -53,11 +58,11 @@ class Service:
         """Start a run. Its `result` is a task that always ends in a ResultEvent."""
         if params.history and params.session_id:
             raise BadRequest("`history` seeds a new session, so it cannot go with a `sessionId`.")
-        if len(params.message) > _MAX_MESSAGE_CHARS:
-            raise BadRequest(f"The message is longer than the limit of {_MAX_MESSAGE_CHARS:,} characters.")
+        _check_length(params.message)
         session = self._idle_session(params.session_id)
         agent = params.agent or session.choices.agent or DEFAULT_AGENT
-        return self._start(session, params, editor, Task(params.message, agent, partial(chat, params)), own)
+        task = Task(params.message, agent, partial(chat, params), None, seeded(params.history or []), params.model)
+        return self._start(session, params, editor, task, own)
 
     def act(self, params: ActionParams, editor: Editor, own: Own | None = None) -> Run:
         from agent_lsp.agent.actions import act
@@ -72,7 +77,7 @@ class Service:
         title = params.instruction or title_of(action, selected, next(iter(params.diagnostics or ()), None))
         message = f"{title} ({self.workspace.guard.name(self.workspace.buffers.path(params.uri))})"
         agent = params.agent or action.agent or DEFAULT_AGENT
-        task = Task(message, agent, partial(act, params, action), action.name)
+        task = Task(message, agent, partial(act, params, action), action.name, model=params.model)
         return self._start(self._idle_session(params.session_id), params, editor, task, own)
 
     async def cancel(self, session_id: str) -> None:
@@ -81,12 +86,14 @@ class Service:
             await asyncio.wait([run.result])
         elif reviewing := self._reviewing.get(session_id):
             reviewing.task.cancel()
+            await asyncio.wait([reviewing.task])
         else:
             self._session(session_id)
 
     def steer(self, session_id: str, message: str) -> None:
         if not (run := self.runs.get(session_id)) or run.ended:
             raise BadRequest("That session is not running. Send the message with agent/chat.")
+        _check_length(message)
         run.steering.append(message)
 
     def configure(self, session_id: str, approval: Approval) -> None:
@@ -113,7 +120,7 @@ class Service:
             task.result()
         changes = await flusher.changes()
         said = flusher.comment and f"The user said of them: {flusher.comment}"
-        if news := await flusher.news(urgent_only=False):
+        if (news := await flusher.news(urgent_only=False)) and self.project.store.length(session_id):  # or deleted
             session.tell("\n".join(filter(None, [news, said])))
         return changes
 
@@ -215,7 +222,7 @@ class Service:
         if not (own and own.agent) and task.agent not in found.agents and f"agents/{task.agent}" not in found.broken:
             raise BadRequest(f"There is no agent {task.agent}. There are: {', '.join(found.agents)}.")
         choices = session.choices
-        choices.agent, choices.model = params.agent or choices.agent, params.model or choices.model
+        choices.agent = params.agent or choices.agent
         choices.variables = choices.variables if params.variables is None else params.variables
         session.approval = params.approval or session.approval
         run = self.runs[session.id] = Run(self.project, session, editor, task, own or Own(), self._on_run_end)

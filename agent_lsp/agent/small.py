@@ -44,6 +44,12 @@ class Profile:
     identical_replies: int = 5  # this many in a row end the run
     answers_when_stuck: bool = False  # on a repeat or the last turn, take its tools away so that it has to answer
 
+    def within(self, window: int) -> "Profile":
+        """The system prompt cannot be shrunk later, so it must leave most of a small window free."""
+        return replace(
+            self, tree_tokens=min(self.tree_tokens, window // 12), rules_chars=min(self.rules_chars, window * 2 // 3)
+        )
+
     def shape(self, request: Request) -> Request:
         """The request as this model is best asked. A caller's own tools are left as they are."""
         if self.tools is None:

@@ -1,7 +1,7 @@
 """The tools of one workspace, and which of them an agent gets."""
 
+import fnmatch
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +44,12 @@ class Toolbox:
         tools = {tool.name: tool for tool in [*self._built_in, *self.mcp.tools()]}
         if (wanted := agent.tools) is not None:
             # An MCP server may not be up yet, so its tools' names cannot be checked.
-            if unknown := [name for name in wanted if name not in {*tools, LoadSkill.name} and not has_mcp]:
+            if unknown := [name for name in wanted if not (has_mcp or fnmatch.filter([*tools, LoadSkill.name], name))]:
                 place = agent.source or f"The agent {agent.name}"
                 raise DefinitionError(f"{place}: there is no tool {unknown[0]}. There are: {', '.join(tools)}.")
-            tools = {name: tool for name, tool in tools.items() if any(fnmatchcase(name, glob) for glob in wanted)}
+            tools = {
+                name: tool for name, tool in tools.items() if any(fnmatch.fnmatchcase(name, glob) for glob in wanted)
+            }
         if skills and (wanted is None or wanted):
             tools[LoadSkill.name] = LoadSkill(skills)
         return {name: tool for name, tool in tools.items() if only is None or name in only} | {t.name: t for t in own}

@@ -45,7 +45,8 @@ class Fault(Exception):
         detail = well_formed(" ".join(endpoint.redact(self.detail).split())[:600]).rstrip(".")
         if self.kind == "overflow":
             named = re.search(_WINDOW, self.detail, re.IGNORECASE)
-            message = f"The conversation is too long for {endpoint.id}: {detail}. Start a new session or attach less."
+            advice = "Send less, start a new session or pick a larger model."
+            message = f"The conversation is too long for {endpoint.id}: {detail}. {advice}"
             return ContextOverflow(message, int(named[1].replace(",", "")) if named else None)
         what, advice = self._wording(endpoint)
         return ProviderError(f"{what}: {detail}. {advice}", "connection" if self.kind == "dropped" else self.kind)

@@ -2,15 +2,16 @@
 
 import asyncio
 import os
+import re
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from agent_lsp import log
 from agent_lsp.errors import ProviderError, SettingsError
 from agent_lsp.providers.base import ModelInfo, Provider
+from agent_lsp.providers.keys import Mask
 from agent_lsp.providers.transport import Transport
 from agent_lsp.providers.vendors import (
-    HIDDEN,
-    SHORTEST_SECRET,
     VENDORS,
     Endpoint,
     Vendor,
@@ -36,6 +37,7 @@ _APIS: dict[Api, str] = {
     "replicate": "replicate:Replicate",
 }
 _VENDOR_VARIABLES = frozenset(variable for vendor in VENDORS.values() for variable in vendor.key_variables)
+_SECRET_NAME = r"(?i)(key|token|secret|password|authorization|cookie)$"  # of an MCP server's header or variable
 
 
 class ModelChoice(Wire):
@@ -53,6 +55,7 @@ class Providers:
     def __init__(self) -> None:
         self._transport = Transport()
         self._keys: dict[str, str] = {}
+        self._ever_given: set[str] = set()  # a key that was replaced may still be valid
         self._open: dict[str, tuple[object, Provider]] = {}  # with the settings that each was made from
         self._embedded: Embedded | None = None
 
@@ -70,6 +73,7 @@ class Providers:
     def set_key(self, provider: str, key: str) -> None:
         """Kept in memory, and used in place of the environment's. An empty key goes back to that one."""
         self._keys[provider] = key.strip()
+        self._ever_given.add(key.strip())
 
     async def available(self, settings: Settings) -> list[ModelChoice]:
         """The models that can be used now. Only Ollama and the user's own servers are asked."""
@@ -94,12 +98,19 @@ class Providers:
     def key_variables(self, settings: Settings) -> set[str]:
         return {*_VENDOR_VARIABLES, *(each for name in settings.providers for each in variables_of(name, settings))}
 
+    def mask(self, settings: Settings) -> Mask:
+        """Hides the providers' keys and the MCP servers'. From then on the log hides them too."""
+        keys = [*self._ever_given, *(os.environ.get(name, "").strip() for name in self.key_variables(settings))]
+        for server in settings.mcp_servers.values():
+            for name, value in (*server.headers.items(), *server.env.items()):
+                if re.search(_SECRET_NAME, name):
+                    keys += value.split()[-1:]  # without a scheme such as Bearer
+        mask = Mask(keys)
+        log.hidden.update(mask.keys)
+        return mask
+
     def redact(self, text: str, settings: Settings) -> str:
-        keys = [*self._keys.values(), *(os.environ.get(name, "").strip() for name in self.key_variables(settings))]
-        for key in sorted(keys, key=len, reverse=True):  # one key may be the start of another
-            if len(key) >= SHORTEST_SECRET:
-                text = text.replace(key, HIDDEN)
-        return text
+        return self.mask(settings).text(text)
 
     async def aclose(self) -> None:
         self._open.clear()

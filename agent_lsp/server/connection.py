@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import itertools
 import logging
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,9 @@ from agent_lsp.errors import AgentError, BadRequest
 from agent_lsp.wire import Wire, explain
 
 logger = logging.getLogger(__name__)
+
+_SHOWING = (lsp.WINDOW_SHOW_MESSAGE, lsp.WINDOW_SHOW_MESSAGE_REQUEST, lsp.PROGRESS)
+_LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
 
 P = TypeVar("P", bound=BaseModel)
 
@@ -75,7 +79,10 @@ class Connection(JsonRPCServer):
         """The editor has its answer, and whatever was unexpected is in the log."""
 
     def on(self, method: str, params_type: type[P], handler: Callable[[P], Any]) -> None:
-        """Handle a request or a notification. One whose handler is not async is done before the next is read."""
+        """Handle a request or a notification. A standard one whose handler is not async is done before the next.
+
+        The agent's all start as tasks, in their order, so that a steer cannot overtake the chat that it is for.
+        """
 
         def begin(params: Any) -> Any:
             try:
@@ -92,11 +99,13 @@ class Connection(JsonRPCServer):
 
         async def handle_later(params: Any) -> Any:
             try:
-                return await begin(params)
+                result = begin(params)
+                return await result if inspect.iscoroutine(result) else result
             except Exception as error:
                 raise _translated(method, error) from None
 
-        self.protocol.fm.features[method] = handle_later if inspect.iscoroutinefunction(handler) else handle_now
+        later = method.startswith("agent/") or inspect.iscoroutinefunction(handler)
+        self.protocol.fm.features[method] = handle_later if later else handle_now
 
     def receive(self, message: Any) -> None:
         try:
@@ -107,7 +116,7 @@ class Connection(JsonRPCServer):
             logger.exception("A message could not be handled")
 
     def notify(self, method: str, params: Any) -> None:
-        self.protocol._send_data({"jsonrpc": "2.0", "method": method, "params": params})
+        self.protocol._send_data({"jsonrpc": "2.0", "method": method, "params": _without_links(method, params)})
 
     async def request(self, method: str, params: Any) -> Any:
         """Raises JsonRpcException if the editor answers with an error."""
@@ -115,7 +124,7 @@ class Connection(JsonRPCServer):
         if method.startswith("agent/"):  # Neovim does not show a handler the id that a later cancel will name
             params = {**(params.to_wire() if isinstance(params, Wire) else params), "requestId": request_id}
         try:
-            return await self.protocol.send_request_async(method, params, request_id)
+            return await self.protocol.send_request_async(method, _without_links(method, params), request_id)
         except asyncio.CancelledError:
             self.notify(lsp.CANCEL_REQUEST, {"id": request_id})
             raise
@@ -131,6 +140,15 @@ class Connection(JsonRPCServer):
     def show(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
         # On one line, since Neovim stops at a prompt for a message of several.
         self.notify(lsp.WINDOW_SHOW_MESSAGE, {"type": kind.value, "message": " ".join(text.split())})
+
+
+def _without_links(method: str, params: Any) -> Any:
+    """VS Code makes a live link of `[text](command:…)` in a message, and messages quote projects and models."""
+    if method not in _SHOWING:
+        return params
+    if isinstance(params, dict):
+        return {name: _without_links(method, value) for name, value in params.items()}
+    return _LINK.sub("] ", params) if isinstance(params, str) else params
 
 
 def _translated(method: str, error: Exception) -> JsonRpcException:

@@ -145,6 +145,7 @@ class Served:
         folders = [*self._workspace.folders, *(spelled_path(folder.uri) for folder in change.event.added)]
         self._workspace.set_folders([one for one in dict.fromkeys(folders) if one.is_absolute() and one not in removed])
         self.service.project.give_settings(self._options, self._section)
+        self._complain()
 
     def _cancel_progress(self, cancel: params.CancelProgress) -> None:
         for run in self.service.runs.values():

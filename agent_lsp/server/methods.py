@@ -24,26 +24,8 @@ def serve_agent(connection: Connection, service: Service, editor: Editor, before
             run.cancel()
         return (await run.result).model_dump(exclude={"type", "timestamp"}, exclude_none=True)
 
-    async def cancel(params: requests.SessionParams) -> None:
-        await service.cancel(params.session_id)
-
-    async def decide(params: requests.DecideParams) -> None:
-        await service.decide(params)
-
     async def pending(params: requests.SessionParams) -> results.Changes:
         return results.Changes(changes=await service.pending(params.session_id, editor))
-
-    async def undo(params: requests.UndoParams) -> results.Undone:
-        return await service.undo(params.run_id, editor)
-
-    async def delete_session(params: requests.SessionParams) -> None:
-        await service.delete_session(params.session_id)
-
-    async def models(params: Nothing) -> results.Models:
-        return await service.models()
-
-    async def files(params: requests.FilesParams) -> results.Files:
-        return await service.files(params.query, params.limit)
 
     def revoke(params: requests.RevokeParams) -> None:
         if not project.toolbox.grants.revoke(params.grant):
@@ -51,20 +33,20 @@ def serve_agent(connection: Connection, service: Service, editor: Editor, before
 
     on = connection.on
     on("agent/chat", requests.ChatParams, chat)
-    on("agent/cancel", requests.SessionParams, cancel)
+    on("agent/cancel", requests.SessionParams, lambda p: service.cancel(p.session_id))
     on("agent/steer", requests.SteerParams, lambda p: service.steer(p.session_id, p.message))
     on("agent/configure", requests.ConfigureParams, lambda p: service.configure(p.session_id, p.approval))
-    on("agent/decide", requests.DecideParams, decide)
+    on("agent/decide", requests.DecideParams, service.decide)
     on("agent/pending", requests.SessionParams, pending)
     on("agent/setKey", requests.KeyParams, lambda p: project.providers.set_key(p.provider, p.key))
-    on("agent/undo", requests.UndoParams, undo)
+    on("agent/undo", requests.UndoParams, lambda p: service.undo(p.run_id, editor))
     on("agent/sessions", Nothing, lambda _: {"sessions": service.sessions()})
     on("agent/history", requests.HistoryParams, lambda p: service.history(p.session_id, p.internal))
-    on("agent/deleteSession", requests.SessionParams, delete_session)
+    on("agent/deleteSession", requests.SessionParams, lambda p: service.delete_session(p.session_id))
     on("agent/status", requests.StatusParams, lambda p: service.status(p.session_id))
     on("agent/agents", Nothing, lambda _: service.agents())
     on("agent/actions", requests.ActionsParams, lambda p: service.actions(p.uri))
-    on("agent/models", Nothing, models)
-    on("agent/files", requests.FilesParams, files)
+    on("agent/models", Nothing, lambda _: service.models())
+    on("agent/files", requests.FilesParams, lambda p: service.files(p.query, p.limit))
     on("agent/grants", Nothing, lambda _: {"grants": project.toolbox.grants.list()})
     on("agent/revoke", requests.RevokeParams, revoke)

@@ -90,7 +90,7 @@ class TypedTool(Tool[M]):
         return ToolSpec(self.name, self.description, compact_schema(self.parameters))
 
     def parse(self, arguments: dict[str, Any]) -> M:
-        fields = self.parameters.model_fields
+        fields = {field.alias or name: field for name, field in self.parameters.model_fields.items()}
         # Models write null for an optional parameter that they mean to leave out.
         given = {k: v for k, v in arguments.items() if v is not None or (k in fields and fields[k].is_required())}
         try:

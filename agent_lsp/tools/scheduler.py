@@ -18,6 +18,7 @@ from agent_lsp.tools.base import Permission, Tool, ToolContext, ToolResult
 logger = logging.getLogger(__name__)
 
 _SIDE_BY_SIDE = 16
+_SMALLEST_SHARE = 600
 
 
 class Declined(ToolError):
@@ -69,14 +70,19 @@ class Scheduler:
     def __init__(self, tools: Mapping[str, Tool[Any]], context: ToolContext, host: Host) -> None:
         self._tools, self._context, self._host = tools, context, host
 
-    async def run(self, calls: Sequence[ToolCall]) -> None:
-        """Every call gets exactly one result, in the order of the calls, also when this is cancelled."""
+    async def run(self, calls: Sequence[ToolCall], room: int) -> None:
+        """Every call gets exactly one result, in the order of the calls, also when this is cancelled.
+
+        `room` is in characters, for all the results together.
+        """
         waiting = [self._validate(call) for call in calls]
+        share = room // max(1, sum(bool(job.tool and job.tool.access != "write") for job in waiting))
+        execute = partial(self._execute, max_chars=min(self._context.max_chars, max(share, _SMALLEST_SHARE)))
         try:
             for reads, group in groupby(list(waiting), key=lambda job: not job.tool or job.tool.access == "read"):
                 jobs, size = list(group), _SIDE_BY_SIDE if reads else 1
                 for batch in (jobs[at : at + size] for at in range(0, len(jobs), size)):
-                    await (self._execute(batch[0]) if len(batch) == 1 else asyncio.gather(*map(self._execute, batch)))
+                    await (execute(batch[0]) if len(batch) == 1 else asyncio.gather(*map(execute, batch)))
                     for _ in batch:
                         self._host.finished(waiting.pop(0))
         except asyncio.CancelledError:
@@ -102,10 +108,10 @@ class Scheduler:
             self._host.moved(job, "scheduled")
         return job
 
-    async def _execute(self, job: Job) -> None:
+    async def _execute(self, job: Job, max_chars: int) -> None:
         if not (tool := job.tool):
             return
-        context = replace(self._context, output=partial(self._host.output, job))
+        context = replace(self._context, output=partial(self._host.output, job), max_chars=max_chars)
         try:
             await self._clear(job, tool, context)
             self._host.moved(job, "executing")

@@ -52,7 +52,7 @@ class Options(TypedDict, total=False):
 class _Verbatim(AgentDefinition):
     """A prompt that is written in code is no template, whatever braces it holds."""
 
-    def render(self, **values: Any) -> str:
+    async def render(self, **values: Any) -> str:
         return self.body
 
 
