@@ -10,10 +10,8 @@ from agent_lsp.editor import Diagnostic
 from agent_lsp.errors import ToolError
 from agent_lsp.events import CheckpointEvent, FileChange
 from agent_lsp.settings import Approval, Settings
-from agent_lsp.text.diff import diff_lines
 from agent_lsp.workspace.applying import Applied
 from agent_lsp.workspace.ledger import Ledger, describe
-from agent_lsp.workspace.offload import offload
 from agent_lsp.workspace.proposal import Proposal
 from agent_lsp.workspace.review import OpenReview
 from agent_lsp.workspace.view import Snapshot
@@ -128,8 +126,10 @@ class Flusher:
                 continue
             errors, known = _errors(diagnostics), self._known_errors.get(path)
             self._known_errors[path] = Counter(error.message for error in errors)
-            if known is None:  # only those on changed lines can be blamed on the edit
-                changed = await offload(len(applied[path].after), _changed_lines, applied[path])
+            if known is None and applied[path].origin is None:
+                known = Counter()
+            elif known is None:  # only those on changed lines can be blamed on the edit
+                changed = {line for hunk in applied[path].back for line in range(hunk.start, hunk.end)}
                 known = Counter(error.message for error in errors if error.range.start.line not in changed)
             fresh = Counter(error.message for error in errors) - known
             name = self._workspace.guard.name(path)
@@ -143,8 +143,3 @@ class Flusher:
 
 def _errors(diagnostics: list[Diagnostic] | None) -> list[Diagnostic]:
     return [diagnostic for diagnostic in diagnostics or () if diagnostic.severity in (None, 1)]
-
-
-def _changed_lines(applied: Applied) -> set[int]:
-    hunks = diff_lines(applied.after.split("\n"), applied.before.split("\n"))
-    return {line for hunk in hunks for line in range(hunk.start, hunk.end)}

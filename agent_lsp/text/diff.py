@@ -44,6 +44,23 @@ def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return head, longest(shorter - head, from_end=True)
 
 
+def changed_part(old: str, new: str) -> tuple[int, str, str]:
+    """Where the first line that differs starts, and both texts from there to the end of the last one that does."""
+    head, tail = common_ends(old, new)
+    start, end = old.rfind("\n", 0, head) + 1, old.find("\n", len(old) - tail)
+    rest = 0 if end < 0 else len(old) - end
+    return start, old[start : len(old) - rest], new[start : len(new) - rest]
+
+
+def split_both(old: str, new: str) -> tuple[list[str], list[str]]:
+    """The lines of two texts. Sharing the equal ones halves the work, and makes them quick to compare."""
+    start, old_part, new_part = changed_part(old, new)
+    old_lines, first = old.split("\n"), old.count("\n", 0, start)
+    new_lines = old_lines.copy()
+    new_lines[first : first + old_part.count("\n") + 1] = new_part.split("\n")
+    return old_lines, new_lines
+
+
 class _Span(NamedTuple):
     """`old[start:end]` became `new[new_start:new_end]`."""
 
@@ -168,6 +185,16 @@ def _slid(old: list[str], new: list[str], gap: _Span, earliest: int, room: int) 
         if lines[start - up - 1] != lines[end - up - 1]:
             break
     return gap
+
+
+def reversed_hunks(lines: list[str], hunks: Iterable[Hunk]) -> list[Hunk]:
+    """Those that lead back to `lines` from what these make of it."""
+    back, shift = [], 0
+    for hunk in hunks:
+        start = hunk.start + shift
+        back.append(Hunk(start, start + len(hunk.lines), tuple(lines[hunk.start : hunk.end])))
+        shift += hunk.growth
+    return back
 
 
 def apply_hunks(lines: list[str], hunks: Iterable[Hunk]) -> list[str]:

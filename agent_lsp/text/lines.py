@@ -1,6 +1,6 @@
 """Line ends. Inside the program there is only LF; a file's own ends are put back on the way out."""
 
-from agent_lsp.text.diff import diff_lines
+from agent_lsp.text.diff import diff_lines, split_both
 
 
 def to_lf(text: str) -> str:
@@ -21,10 +21,10 @@ def with_line_ends(text: str, original: str) -> str:
         return text.replace("\n", "\r\n")
     usual = "\r\n" if crlf_breaks * 2 > breaks else "\n"
     ends = ["\r\n" if line.endswith("\r") else "\n" for line in original.split("\n")[:-1]] + [usual]
-    lines = text.split("\n")
+    old_lines, lines = split_both(to_lf(original), text)
     new_ends: list[str] = []
     done = 0
-    for hunk in diff_lines(to_lf(original).split("\n"), lines):
+    for hunk in diff_lines(old_lines, lines):
         paired = min(hunk.end - hunk.start, len(hunk.lines))
         new_ends += ends[done : hunk.start + paired] + [usual] * (len(hunk.lines) - paired)
         done = hunk.end

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines
+from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines, split_both
 
 
 class Placed(NamedTuple):
@@ -67,6 +67,6 @@ def merge(base: str, current: str, wanted: str) -> Merged:
         return Merged(wanted)
     if wanted == base:
         return Merged(current)
-    base_lines, current_lines = base.split("\n"), current.split("\n")
+    base_lines, current_lines = split_both(base, current)
     placed = place(diff_lines(base_lines, wanted.split("\n")), base_lines, current_lines)
     return Merged(apply_placed(current_lines, placed), any(state == "conflict" for _, state in placed))

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from agent_lsp.editor import Range
-from agent_lsp.text.diff import Hunk, common_ends, diff_lines
+from agent_lsp.text.diff import Hunk, changed_part, common_ends, diff_lines
 
 PositionEncoding = Literal["utf-8", "utf-16", "utf-32"]
 Point = tuple[int, int]  # line and character
@@ -113,9 +113,10 @@ class Ruler:
             return [edit._replace(text=edit.text.replace("\n", "\r")) for edit in edits]
         # Neovim has no line after the final break, and adds a blank one for an insertion there.
         final = next((end for end in ("\r\n", "\n") if before.endswith(end) and after.endswith(end)), "")
-        old, new = before.removesuffix(final), after.removesuffix(final)
+        offset, old, new = changed_part(before.removesuffix(final), after.removesuffix(final))
         lines = old.split("\n")
-        narrow = [_narrowed(old, splice) for splice in splices(lines, diff_lines(lines, new.split("\n")))]
+        found = splices(lines, diff_lines(lines, new.split("\n")))
+        narrow = [_narrowed(before, Splice(offset + start, offset + end, text)) for start, end, text in found]
         edits = list(self.locate(self._counted(before), narrow))
         if after.endswith("\n") and not before.endswith("\n") and narrow[-1].end == len(before):
             # Only from a range that runs past the end does Neovim learn that a break is the final one.

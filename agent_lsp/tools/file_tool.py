@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agent_lsp.errors import ToolError
 from agent_lsp.providers.vendors import HIDDEN
-from agent_lsp.text.diff import diff_lines
+from agent_lsp.text.diff import changed_part, diff_lines
 from agent_lsp.tools.base import Arguments, Permission, ToolContext, ToolResult, TypedTool
 from agent_lsp.tools.secrets import secret_permission
 from agent_lsp.workspace.changeset import Change, Changeset
@@ -101,7 +101,8 @@ def refuse_placeholder(before: str, after: str) -> None:
 
 
 async def written(done: str, warnings: str, before: str, after: str) -> ToolResult:
-    hunks = await offload(len(after), lambda: diff_lines(before.split("\n"), after.split("\n")))
+    _, old, new = changed_part(before, after)
+    hunks = await offload(len(old) + len(new), lambda: diff_lines(old.split("\n"), new.split("\n")))
     summary = f"+{sum(len(hunk.lines) for hunk in hunks)} -{sum(hunk.end - hunk.start for hunk in hunks)}"
     return ToolResult(
         f"{done}.{warnings}", summary + ", with a warning" * bool(warnings), {"size_bytes": len(after.encode())}

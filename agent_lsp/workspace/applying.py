@@ -7,10 +7,10 @@ from pathlib import Path
 
 from agent_lsp.editor import Editor, FileEdit
 from agent_lsp.errors import ToolError
-from agent_lsp.text.diff import Hunk
+from agent_lsp.text.diff import Hunk, reversed_hunks, split_both
 from agent_lsp.text.encoding import BOM
 from agent_lsp.text.lines import same_text, to_lf, with_line_ends
-from agent_lsp.text.merge import apply_placed, place, taken_up
+from agent_lsp.text.merge import Placed, apply_placed, place, taken_up
 from agent_lsp.wire import Wire, new_id
 from agent_lsp.workspace.offload import offload
 from agent_lsp.workspace.view import Snapshot, Workspace
@@ -24,8 +24,8 @@ class Applied(Wire):
 
     origin: Path | None
     path: Path | None
-    before: str
-    after: str
+    after: str = ""
+    back: list[Hunk] = []  # from `after` to the text as it was
     deleted_data: str | None = None  # the deleted file's bytes, in base64
     deleted_mode: int | None = None
 
@@ -125,7 +125,7 @@ async def _plan(workspace: Workspace, intent: Intent, vacated: set[Path | None])
     elif not same_text(found.text, intent.base):
         intent.conflict = "the file has changed, so it was not deleted"
     else:
-        record = Applied(origin=origin, path=None, before=found.text, after="")
+        record = Applied(origin=origin, path=None, back=[Hunk(0, 1, tuple(found.text.split("\n")))])
         if found.data is not None:
             record.deleted_data = base64.b64encode(found.data).decode()
             record.deleted_mode = origin.stat().st_mode & 0o777
@@ -139,17 +139,18 @@ def _creation(workspace: Workspace, intent: Intent, is_vacated: bool) -> _Step:
     edit = FileEdit("create", intent.path, "", text.replace("\n", "\r\n") if intent.crlf else text)
     if not is_vacated and (left_open := workspace.buffers.get(intent.path)):  # its file was deleted under it
         edit = replace(edit, before=left_open.text, version=left_open.version)
-    return _Step(intent, edit, Applied(origin=None, path=intent.path, before="", after=text), None, intent.hunks)
+    return _Step(intent, edit, Applied(origin=None, path=intent.path, after=text), None, intent.hunks)
 
 
 def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
-    lines = found.text.split("\n")
-    placed = place(intent.hunks, lines if intent.base == found.text else intent.base.split("\n"), lines)
+    base, lines = split_both(intent.base, found.text)
+    placed = place(intent.hunks, base, lines)
     clash = next((hunk for hunk, state in placed if state == "conflict"), None)
     if intent.hunks:
         intent.conflict = f"line {clash.start + 1} was changed meanwhile, and that text was kept" if clash else None
     fitting = [hunk for hunk, (_, state) in zip(intent.hunks, placed, strict=True) if state != "conflict"]
-    text = apply_placed(lines, placed)
+    record = _edited(origin, lines, placed)
+    text = record.after
     exact = BOM * found.held.startswith(BOM) + with_line_ends(text, found.held)
     edit = FileEdit("edit", origin, found.held, exact, found.version, found.encoding, found.bom)
     steps = []
@@ -159,23 +160,26 @@ def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
         intent.refusal = "the file is not text that the editor has read correctly"
         return []
     else:
-        steps.append(
-            _Step(intent, edit, Applied(origin=origin, path=origin, before=found.text, after=text), found, fitting)
-        )
+        steps.append(_Step(intent, edit, record, found, fitting))
     if intent.path != origin:
         move = FileEdit("rename", origin, after=text, new_path=intent.path)
-        steps.append(_Step(intent, move, Applied(origin=origin, path=intent.path, before="", after=""), found))
+        steps.append(_Step(intent, move, Applied(origin=origin, path=intent.path), found))
     return steps
+
+
+def _edited(path: Path, lines: list[str], placed: list[Placed]) -> Applied:
+    back = reversed_hunks(lines, (hunk for hunk, state in placed if state == "free"))
+    return Applied(origin=path, path=path, after=apply_placed(lines, placed), back=back)
 
 
 def _keep_ticked(workspace: Workspace, step: _Step) -> None:
     """The user may have ticked only some of the edits in a preview, and the editor does not say which."""
-    if now := workspace.buffers.get(step.edit.path):
-        base, before = step.intent.base.split("\n"), step.record.before.split("\n")
+    if step.found and (now := workspace.buffers.get(step.edit.path)):
+        base, before = split_both(step.intent.base, step.found.text)
         placed = dict(zip(step.hunks, place(step.hunks, base, before), strict=True))
         ticked = set(taken_up((hunk for hunk, _ in placed.values()), before, to_lf(now.text).split("\n")))
         step.hunks = [hunk for hunk, (there, state) in placed.items() if there in ticked or state == "present"]
-        step.record.after = apply_placed(before, (placed[hunk] for hunk in step.hunks))
+        step.record = _edited(step.edit.path, before, [placed[hunk] for hunk in step.hunks])
 
 
 def _record(workspace: Workspace, step: _Step, doubt: str | None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from agent_lsp.editor import Position, Range, ReviewFile, ReviewHunk
 from agent_lsp.events import ChangeStatus
-from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines
+from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines, split_both
 from agent_lsp.text.lines import to_lf
 from agent_lsp.text.merge import Placed, apply_placed, place
 from agent_lsp.text.positions import amended, splices
@@ -20,8 +20,7 @@ class Proposal:
         self.change = change
         self.subject = change.subject
         self.proposed = change.wanted
-        self._lines = change.base.split("\n")
-        wanted = change.wanted.split("\n")
+        self._lines, wanted = split_both(change.base, change.wanted)
         whole = change.kind in ("create", "delete")
         hunks = [_whole_file(self._lines, wanted)] if whole else diff_lines(self._lines, wanted)
         self._move_id = f"{number}.0" if change.kind == "rename" else None

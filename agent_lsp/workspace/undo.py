@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_lsp.editor import Editor
 from agent_lsp.events import ChangeStatus
-from agent_lsp.text.diff import diff_lines
+from agent_lsp.text.diff import apply_hunks, diff_lines
 from agent_lsp.text.encoding import decode
 from agent_lsp.text.lines import to_lf
 from agent_lsp.user_files import write_atomically
@@ -50,7 +50,7 @@ def _batches(applied: list[Applied]) -> list[list[Applied]]:
 
 
 async def _reverse(workspace: Workspace, change: Applied) -> Intent:
-    intent = Intent(change.path, change.origin, change.after, [])
+    intent = Intent(change.path, change.origin, change.after, change.back)
     if change.origin and change.deleted_data is not None:
         # The file comes back as its exact bytes, which no editor could promise. Its unsaved text follows as an edit.
         data = base64.b64decode(change.deleted_data)
@@ -61,8 +61,9 @@ async def _reverse(workspace: Workspace, change: Applied) -> Intent:
         except OSError as error:
             intent.refusal = error.strerror
         decoded = decode(data, workspace.encodings.get(change.origin))
-        intent.origin, intent.base = change.origin, to_lf(decoded.text) if decoded else change.before
-    intent.hunks = await offload(len(intent.base), diff_lines, intent.base.split("\n"), change.before.split("\n"))
+        before = apply_hunks([""], change.back)
+        intent.origin, intent.base = change.origin, to_lf(decoded.text) if decoded else "\n".join(before)
+        intent.hunks = await offload(len(data), diff_lines, intent.base.split("\n"), before)
     return intent
 
 

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agent_lsp.text import diff
-from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines
+from agent_lsp.text.diff import Hunk, apply_hunks, diff_lines, reversed_hunks, split_both
 from agent_lsp.text.encoding import decode
 from agent_lsp.text.lines import to_lf, with_line_ends
 from agent_lsp.text.merge import merge
@@ -29,7 +29,9 @@ def texts_with_any_ends(draw):
 def test_hunks_and_their_splices_give_the_new_text(old, new):
     hunks = diff_lines(old, new)
     assert apply_hunks(old, hunks) == new and all(one.end < other.start for one, other in pairwise(hunks))
+    assert apply_hunks(new, reversed_hunks(old, hunks)) == old
     text = "\n".join(old)
+    assert split_both(text, "\n".join(new)) == (old, new)
     for hunk, (start, end, replacement) in reversed(list(zip(hunks, splices(old, hunks), strict=True))):
         text = text[:start] + replacement + text[end:]
         assert amended(old, hunk, replacement) == hunk

@@ -1,8 +1,8 @@
 BEGIN TRANSACTION;
 CREATE TABLE effects (session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
            run TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL);
-INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','edit','{"origin":"$ROOT/old.txt","path":null,"before":"old\n","after":"","deletedData":"b2xkCg==","deletedMode":420}');
-INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','edit','{"origin":"$ROOT/a.py","path":"$ROOT/a.py","before":"x = 1\n","after":"x = 2\n","deletedData":null,"deletedMode":null}');
+INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','edit','{"origin":"$ROOT/old.txt","path":null,"after":"","back":[[0,1,["old",""]]],"deletedData":"b2xkCg==","deletedMode":420}');
+INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','edit','{"origin":"$ROOT/a.py","path":"$ROOT/a.py","after":"x = 2\n","back":[[0,1,["x = 1"]]],"deletedData":null,"deletedMode":null}');
 INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','command','Run echo hi');
 INSERT INTO "effects" VALUES('762ada9c0f8b6354','fa2682cd352a6a5a','run','');
 INSERT INTO "effects" VALUES('762ada9c0f8b6354','556c02b83ebbd54a','run','');
