@@ -35,6 +35,6 @@ def explain(error: ValidationError) -> str:
     for fault in error.errors(include_url=False)[:5]:
         place = ".".join(map(str, fault["loc"]))
         reason = {"missing": "is missing", "extra_forbidden": "is not a known name"}.get(fault["type"])
-        detail = fault["msg"].removeprefix("Value error, ")
+        detail = fault["msg"].removeprefix("Value error, ").partition(" or instance of ")[0]
         faults.append(f"`{place}` {reason}" if reason else f"`{place}`: {detail}" if place else detail)
     return "; ".join(faults)

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,7 +62,7 @@ class Attached:
     async def add_image(self, image: Image) -> None:
         try:
             self.images.append(await asyncio.to_thread(checked_image, base64.b64decode(image.data, validate=True)))
-        except binascii.Error as error:
+        except ValueError as error:
             raise AgentError("An image's data is not base64. Attach it again.", "image") from error
 
     async def add_text(self, path: Path, selection: Range | None = None, tag: str = "") -> None:

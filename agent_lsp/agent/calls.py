@@ -135,4 +135,5 @@ class CallHost:
             await self.permit(replace(permission, question=permission.question + also))
         if unsaved := await flusher.save(named):
             self._run.news.append(f"Not saved, so the command saw older text: {', '.join(map(name, unsaved))}.")
-        self._session.store.add_effects(self._session.id, self._run.id, COMMAND, [self._run.redact(job.title)])
+        what = job.title.removeprefix("Run ")
+        self._session.store.add_effects(self._session.id, self._run.id, COMMAND, [self._run.redact(what)])

@@ -18,6 +18,7 @@ from agent_lsp.wire import Wire, explain
 from agent_lsp.workspace.guard import Guard
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_MAX_DESCRIPTION = 1024  # of a skill, as its format has it. Every request carries it.
 
 Names = Annotated[
     list[str],
@@ -119,7 +120,8 @@ class Definitions:
     def _add(self, found: Found, kind: str, name: str, text: str, source: str, restricted: bool) -> None:
         if kind == "skills":
             skill = _parse(SkillDefinition, name, text, source, restricted)
-            found.skills[name] = Skill(name, " ".join(skill.description.split()), source.rpartition("/")[0], skill.body)
+            description = " ".join(skill.description.split())[:_MAX_DESCRIPTION]
+            found.skills[name] = Skill(name, description, source.rpartition("/")[0], skill.body)
         elif kind == "actions":
             found.actions[name] = _parse(ActionDefinition, name, text, source, restricted)
         else:
@@ -137,8 +139,8 @@ def _files_in(folder: str) -> list[tuple[str, str, str]]:
             entries = sorted(os.scandir(f"{folder}{os.sep}{kind}"), key=lambda entry: entry.name)
         except OSError:
             continue
-        for entry in entries:
-            if kind == "skills" and entry.is_dir():
+        for entry in filter(lambda entry: entry.name.isprintable(), entries):
+            if kind == "skills" and os.path.isdir(entry):  # noqa: PTH112 - it never raises, even for a loop of links
                 files.append((kind, entry.name, f"{entry.path}{os.sep}SKILL.md"))
             elif kind != "skills" and entry.name.lower().endswith(".md") and not entry.name.startswith("."):
                 files.append((kind, entry.name[:-3], entry.path))

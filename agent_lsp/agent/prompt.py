@@ -13,6 +13,7 @@ from agent_lsp.agent.session import Session
 from agent_lsp.agent.small import Profile
 from agent_lsp.errors import DefinitionError, ToolError
 from agent_lsp.messages import Message, Metadata, ToolSpec
+from agent_lsp.settings import ProviderSettings
 from agent_lsp.tools.load_skill import LoadSkill
 from agent_lsp.workspace.view import Workspace
 
@@ -40,9 +41,9 @@ async def open_epoch(run: Run, tools: ToolList, active: Path | None) -> None:
     if any(tool.name == LoadSkill.name for tool in tools):
         listing = "\n".join(f"- {skill.name}: {skill.description}" for skill in run.definitions.skills.values())
         parts.append(f"## Skills\nCall load_skill before a task that one of these fits.\n{listing}")
-    basis = "\0".join(
-        [model, agent.name, *parts, *(f"{tool.name}{tool.description}{tool.parameters}" for tool in tools)]
-    )
+    own = run.settings.providers.get(model.partition("/")[0]) or ProviderSettings()
+    route = f"{model} {own.api} {own.base_url} {own.tool_format}"
+    basis = "\0".join([route, agent.name, *parts, *map(repr, tools)])
     fingerprint = f"{zlib.crc32(basis.encode(errors='replace')):08x}-{len(basis)}"
     epoch = session.conversation.epoch
     if epoch.fingerprint == fingerprint and session.tree:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from agent_lsp.editor import Diagnostic, Range
 from agent_lsp.messages import Image, ToolCall
@@ -32,7 +32,17 @@ class EarlierMessage(Wire):
     tool_call_id: str | None = None
 
 
-class RunParams(Wire):
+class Params(Wire):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """Clients write null for what they leave out, and Lua cannot tell an empty table from an empty list."""
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None and value != []}
+
+
+class RunParams(Params):
     session_id: str | None = None
     agent: str | None = None
     model: ModelId | None = None
@@ -55,7 +65,7 @@ class ActionParams(RunParams):
     instruction: str | None = None
 
 
-class SessionParams(Wire):
+class SessionParams(Params):
     session_id: str
 
 
@@ -75,7 +85,7 @@ class StatusParams(Wire):
     session_id: str | None = None
 
 
-class DecideParams(Wire):
+class DecideParams(Params):
     review_id: str
     accept: list[str] | None = None
     reject: list[str] | None = None
@@ -91,7 +101,7 @@ class KeyParams(Wire):
     key: str = Field(repr=False)
 
 
-class FilesParams(Wire):
+class FilesParams(Params):
     query: str
     limit: int = Field(default=20, ge=1, le=10_000)
 

@@ -70,6 +70,7 @@ class Run:
         self.turns, self.text, self.usage = 0, "", Usage()
         self._former_model, session.choices.model = session.choices.model, task.model or session.choices.model
         self.model = self._chosen_model() or EMBEDDED_MODEL
+        self._changes: list[FileChange] = []
         self.ended, self._on_end = False, on_end
         self._began, self._started = time.monotonic(), False
         self._cancelled = self._interruptible = False
@@ -136,11 +137,10 @@ class Run:
             stop, failure = "cancelled", None
         self._interruptible, self.ended = False, True
         self._start()
-        changes = await self.flusher.changes()
         _, late_failure = await self._attempt(self._leave_word)
         failure = failure or late_failure
         self._on_end(self)
-        return self._conclude("error" if failure else stop, failure, changes)
+        return self._conclude("error" if failure else stop, failure)
 
     async def _attempt(self, work: Callable[[], Awaitable[StopReason]]) -> tuple[StopReason, Failure | None]:
         try:
@@ -213,7 +213,7 @@ class Run:
 
     async def _leave_word(self) -> StopReason:
         """Store what the model has not heard yet, so that it comes with the next message, after a restart too."""
-        session = self.session
+        session, self._changes = self.session, await self.flusher.changes()
         self._store_session()
         if not any(message.metadata.run_id == self.id for message in reversed(session.history)):  # it was never sent
             session.add(Message(role="user", content=self.task.message, metadata=Metadata(run_id=self.id)))
@@ -237,7 +237,7 @@ class Run:
             )
             del self.steering[0]
 
-    def _conclude(self, stop: StopReason, failure: Failure | None, changes: list[FileChange]) -> ResultEvent:
+    def _conclude(self, stop: StopReason, failure: Failure | None) -> ResultEvent:
         if failure:
             self.reporter.emit(ErrorEvent, kind=failure.kind, message=failure.message, content=failure.message)
         result = ResultEvent(
@@ -249,7 +249,7 @@ class Run:
             turns=self.turns,
             duration_ms=round((time.monotonic() - self._began) * 1000),
             usage=self.usage,
-            changes=changes,
+            changes=self._changes,
             error=failure,
         )
         self.reporter.editor.emit(result)

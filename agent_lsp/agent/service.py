@@ -8,6 +8,7 @@ from typing import Any
 from agent_lsp.agent import results
 from agent_lsp.agent.built_in import DEFAULT_AGENT
 from agent_lsp.agent.chat import chat, seeded
+from agent_lsp.agent.claims import Claims
 from agent_lsp.agent.flushing import COMMAND, EDIT, Flusher
 from agent_lsp.agent.offers import offers, title_of
 from agent_lsp.agent.project import Project
@@ -53,6 +54,7 @@ class Service:
         self._sessions: dict[str, Session] = {}  # the most recently used last
         self._approvals: dict[str, Approval] = {}  # of sessions that were dropped from memory
         self._undoing = asyncio.Lock()
+        self._claims = Claims()
 
     def chat(self, params: ChatParams, editor: Editor, own: Own | None = None) -> Run:
         """Start a run. Its `result` is a task that always ends in a ResultEvent."""
@@ -109,6 +111,7 @@ class Service:
     async def pending(self, session_id: str, editor: Editor) -> list[FileChange]:
         session = self._idle_session(session_id)
         flusher = Flusher(session, Reporter(editor, session.id, session.pending_run_id))
+        self._claims.take(session_id)
         task = asyncio.create_task(flusher.flush("default", self.project.load().settings))
         self._reviewing[session_id] = _Reviewing(flusher, task)
         try:
@@ -116,6 +119,7 @@ class Service:
         finally:
             task.cancel()
             del self._reviewing[session_id]
+            self._claims.release(session_id)
         if not task.cancelled():
             task.result()
         changes = await flusher.changes()
@@ -216,11 +220,13 @@ class Service:
     async def aclose(self) -> None:
         await asyncio.gather(*map(self.cancel, [*self.runs, *self._reviewing]))
         await self.project.aclose()
+        self._claims.close()
 
     def _start(self, session: Session, params: RunParams, editor: Editor, task: Task, own: Own | None) -> Run:
         found = self.project.definitions()
         if not (own and own.agent) and task.agent not in found.agents and f"agents/{task.agent}" not in found.broken:
             raise BadRequest(f"There is no agent {task.agent}. There are: {', '.join(found.agents)}.")
+        self._claims.take(session.id)
         choices = session.choices
         choices.agent = params.agent or choices.agent
         choices.variables = choices.variables if params.variables is None else params.variables
@@ -231,6 +237,7 @@ class Service:
 
     def _on_run_end(self, run: Run) -> None:
         del self.runs[run.session.id]
+        self._claims.release(run.session.id)
 
     def _idle_session(self, session_id: str | None) -> Session:
         if session_id in self.runs:

@@ -64,9 +64,12 @@ class Session:
 
     def save(self, first_words: str) -> None:
         """Store the choices, and mark the session as the latest. Its title is how it began."""
-        title = " ".join(first_words[: _TITLE_LENGTH * 4].split())
-        title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
-        self.store.save_session(self.id, title, self.choices.model_dump_json(exclude_none=True))
+        choices = self.choices.model_dump_json(exclude_none=True)
+        if not self.history:
+            title = " ".join(first_words[: _TITLE_LENGTH * 4].split())
+            title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+            self.store.save_session(self.id, title, choices)
+        self.store.touch_session(self.id, choices)
 
     def add(self, message: Message) -> None:
         self.store.append(self.id, len(self.history), message)

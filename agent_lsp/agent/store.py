@@ -50,9 +50,15 @@ class Store:
     def save_session(self, session: str, title: str, choices: str) -> None:
         with self._open() as database:
             database.execute(
-                """INSERT INTO sessions VALUES (?, ?, ?, ?, ?)
-                   ON CONFLICT DO UPDATE SET updated_at = excluded.updated_at, choices = excluded.choices""",
+                "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?)",
                 (session, self._workspace, title, now_ms(), choices),
+            )
+
+    def touch_session(self, session: str, choices: str) -> None:
+        """One that another server has deleted stays so."""
+        with self._open() as database:
+            database.execute(
+                "UPDATE sessions SET updated_at = ?, choices = ? WHERE id = ?", (now_ms(), choices, session)
             )
 
     def load_session(self, session: str) -> tuple[str, list[Message], str | None] | None:

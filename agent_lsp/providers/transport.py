@@ -9,9 +9,9 @@ import os
 import ssl
 import urllib.request
 from base64 import b64encode
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, cast
 
 import httpx
@@ -25,14 +25,33 @@ CONNECT_SECONDS = 15
 MAX_ERROR_BYTES = 64 << 10
 MAX_DOCUMENT_BYTES = 32 << 20
 _HEADERS = {"User-Agent": f"agent-lsp/{__version__}", "Content-Type": "application/json", "Accept-Encoding": "identity"}
-# A connection outlasts the user's review of an edit, and many sessions never queue for one.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=90)
+_LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=90)  # a connection outlasts the review of an edit
+_MAX_IDLE = 64
 _parsed = lru_cache(maxsize=32)(httpx.URL)
+
+
+class _Pool:
+    """Lends each request a transport of its own. In a shared one, httpcore scans all connections for every request."""
+
+    def __init__(self, make: Callable[[], httpx.AsyncHTTPTransport]) -> None:
+        self._make, self._idle = make, [make()]
+
+    def take(self) -> httpx.AsyncHTTPTransport:
+        return self._idle.pop() if self._idle else self._make()
+
+    async def put_back(self, transport: httpx.AsyncHTTPTransport) -> None:
+        self._idle.append(transport)
+        if len(self._idle) > _MAX_IDLE:
+            await self._idle.pop(0).aclose()
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
 
 
 class Transport:
     def __init__(self) -> None:
-        self._pools: dict[tuple[str, bytes], httpx.AsyncHTTPTransport] = {}
+        self._pools: dict[tuple[str, bytes], _Pool] = {}
         self._tls: ssl.SSLContext | None = None
 
     @asynccontextmanager
@@ -44,12 +63,11 @@ class Transport:
             address = _parsed(url)
         except (httpx.InvalidURL, ValueError):
             raise Fault("address", "the address is not valid") from None
+        pool = await self._pool(address)
+        transport, source = pool.take(), None
         try:
-            response = await (await self._pool(address)).handle_async_request(_request(address, headers, body, silence))
-        except (httpx.HTTPError, OSError) as error:
-            raise _fault(error, address, silence) from None
-        source = cast(httpx.AsyncByteStream, response.stream)
-        try:
+            response = await transport.handle_async_request(_request(address, headers, body, silence))
+            source = cast(httpx.AsyncByteStream, response.stream)
             chunks = response.aiter_bytes() if "content-encoding" in response.headers else aiter(source)
             if response.status_code >= 300:
                 raise from_response(response.status_code, response.headers, await _read(chunks, MAX_ERROR_BYTES))
@@ -59,7 +77,9 @@ class Transport:
         except (httpx.HTTPError, OSError) as error:
             raise _fault(error, address, silence) from None
         finally:
-            await source.aclose()
+            if source is not None:
+                await source.aclose()
+            await pool.put_back(transport)
 
     async def fetch(self, url: str, headers: Mapping[str, str], body: bytes | None, silence: float) -> dict[str, Any]:
         """One JSON object."""
@@ -74,7 +94,7 @@ class Transport:
         while self._pools:
             await self._pools.popitem()[1].aclose()
 
-    async def _pool(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+    async def _pool(self, url: httpx.URL) -> _Pool:
         if pool := self._pools.get((url.scheme, url.netloc)):
             return pool
         proxy = proxy_for(url)
@@ -84,7 +104,7 @@ class Transport:
         tls = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # plain HTTP: an empty one takes no time to load
         try:
             route = httpx.Proxy(proxy, ssl_context=tls if secure_proxy else None) if proxy else None
-            pool = httpx.AsyncHTTPTransport(verify=tls, proxy=route, limits=_LIMITS)
+            pool = _Pool(partial(httpx.AsyncHTTPTransport, verify=tls, proxy=route, limits=_LIMITS))
         except (ValueError, httpx.InvalidURL):
             raise Fault("proxy", "its address is not a valid http, https or socks5 address") from None
         return self._pools.setdefault((url.scheme, url.netloc), pool)

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from pygls.exceptions import JsonRpcInvalidParams
 
 from tests.support.editor import never, until
 from tests.support.model import KEY, Say, edit, read, refuse, shell
@@ -209,3 +210,32 @@ async def test_a_bad_setting_is_blamed_on_the_layer_that_has_it(connect, user_co
     user_config.write_text(user_config.read_text().partition("\n")[2])
     message = (await (await connect(provider={"contextWindow": 0})).chat())["error"]["message"]
     assert "in the editor's settings or the flags: `providers.scripted.contextWindow`" in message
+
+
+async def test_a_second_server_neither_takes_over_a_running_session_nor_sees_a_deleted_one_return(connect, model):
+    model.script(Say("Wait", stall=True))
+    first, second = await connect(), await connect()
+    run = first.chat()
+    session = (await until(lambda: first.events("text")))[0]["sessionId"]
+    with pytest.raises(JsonRpcInvalidParams, match="another editor"):
+        await second.chat(sessionId=session)
+    await second.request("agent/deleteSession", sessionId=session)
+    await first.request("agent/cancel", sessionId=session)
+    assert "deleted" in (await run)["error"]["message"]
+    assert (await second.request("agent/sessions"))["sessions"] == []
+
+
+async def test_thinking_does_not_follow_a_change_of_tool_format(connect, model):
+    model.script(Say("Hello.", thinking="A thought."))
+    session = (await (await connect()).chat())["sessionId"]
+    for provider in ({}, {"toolFormat": "xml"}):
+        await (await connect(provider=provider)).chat(sessionId=session)
+    assert ["A thought." in json.dumps(request) for request in model.requests] == [False, True, False]
+
+
+async def test_odd_entries_among_the_definitions_are_passed_over(connect, project):
+    project.add({".agent-lsp/agents/caf\udce9.md": "Hi.", ".agent-lsp/skills/readme": ""})
+    (project / ".agent-lsp/skills/loop").symlink_to("loop")
+    editor = await connect()
+    assert len((await editor.request("agent/agents"))["agents"]) == 4
+    assert (await editor.chat(variables=[], context=None))["stopReason"] == "done"
