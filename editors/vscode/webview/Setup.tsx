@@ -1,4 +1,4 @@
-import type { ServerState } from "../shared/bridge";
+import type { ServerState } from "../common/bridge";
 import { CommandButton, Icon } from "./controls";
 
 /** Stands in for the chat while there is no server. */

@@ -1,5 +1,5 @@
-import type { PanelState } from "../shared/bridge";
-import { ago } from "../shared/wording";
+import type { PanelState } from "../common/bridge";
+import { ago } from "../common/wording";
 import { CommandButton, Icon } from "./controls";
 import { call } from "./host";
 

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { PanelCommand } from "../shared/bridge";
+import type { PanelCommand } from "../common/bridge";
 import { call } from "./host";
 
 export function Icon({ name }: { name: string }) {

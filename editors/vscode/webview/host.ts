@@ -1,6 +1,6 @@
 /** The page's side of the bridge to the extension. */
 
-import type { Call, Host, ToPanel } from "../shared/bridge";
+import type { Call, Host, ToPanel } from "../common/bridge";
 
 declare function acquireVsCodeApi(): {
   postMessage(call: Call): void;

@@ -1,5 +1,5 @@
 import { render } from "preact";
-import type { PanelState } from "../shared/bridge";
+import type { PanelState } from "../common/bridge";
 import { QuestionCard } from "./cards/QuestionCard";
 import { PendingCard, ReviewCard } from "./cards/ReviewCard";
 import { Composer } from "./composer/Composer";

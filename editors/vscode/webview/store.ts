@@ -1,8 +1,8 @@
 /** The page's copy of the current chat. Each item is its own signal, so a patch redraws only that item. */
 
 import { batch, type Signal, signal } from "@preact/signals";
-import type { PanelState, ToPanel } from "../shared/bridge";
-import { appended, type Item, type Patch } from "../shared/items";
+import type { PanelState, ToPanel } from "../common/bridge";
+import { appended, type Item, type Patch } from "../common/items";
 import { onMessage } from "./host";
 
 type Update = Extract<ToPanel, { type: "update" }>;

@@ -1,6 +1,6 @@
-import type { Draft, OpenQuestion, PanelState, ReviewSummary } from "../../shared/bridge";
-import type { Patch } from "../../shared/items";
-import type { AgentEvent, Choices, RunResult, Usage } from "../../shared/protocol";
+import type { Draft, OpenQuestion, PanelState, ReviewSummary } from "../../common/bridge";
+import type { Patch } from "../../common/items";
+import type { AgentEvent, Choices, RunResult, Usage } from "../../common/protocol";
 import { saveChanges } from "../editor/saving";
 import { messageOf } from "../failures";
 import type { Server } from "../server/server";

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import type { Patch } from "../../shared/items";
-import type { AgentEvent, Session } from "../../shared/protocol";
+import type { Patch } from "../../common/items";
+import type { AgentEvent, Session } from "../../common/protocol";
 import { saveChanges } from "../editor/saving";
 import { messageOf } from "../failures";
 import { SERVER_LOST, type Server } from "../server/server";

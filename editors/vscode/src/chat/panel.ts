@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import type { Call, Host, PanelState, ToPanel } from "../../shared/bridge";
-import type { Patch } from "../../shared/items";
+import type { Call, Host, PanelState, ToPanel } from "../../common/bridge";
+import type { Patch } from "../../common/items";
 import { implicitAttachment } from "../editor/activeFile";
 import { report } from "../failures";
 import type { Server } from "../server/server";

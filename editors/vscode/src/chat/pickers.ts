@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
-import { APPROVALS } from "../../shared/bridge";
-import type { Approval } from "../../shared/protocol";
-import { ago } from "../../shared/wording";
+import { APPROVALS } from "../../common/bridge";
+import type { Approval } from "../../common/protocol";
+import { ago } from "../../common/wording";
 import { report } from "../failures";
 import { askForKey } from "../server/access";
 import type { Server } from "../server/server";

@@ -1,4 +1,4 @@
-import type { Answer } from "../../shared/protocol";
+import type { Answer } from "../../common/protocol";
 import type { Server } from "../server/server";
 import type { Chat } from "./chat";
 import type { Chats } from "./chats";

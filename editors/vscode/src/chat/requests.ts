@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { type Draft, PANEL_COMMANDS } from "../../shared/bridge";
+import { type Draft, PANEL_COMMANDS } from "../../common/bridge";
 import type { Actions } from "../editor/actions";
 import { insertAtCursor } from "../editor/activeFile";
 import { findFile, openFile } from "../editor/fileLinks";

@@ -9,8 +9,8 @@ import {
   type ToolItem,
   tookEffect,
   type UserItem,
-} from "../../shared/items";
-import type { AgentEvent, FileChange, History, RunResult, ToolArguments } from "../../shared/protocol";
+} from "../../common/items";
+import type { AgentEvent, FileChange, History, RunResult, ToolArguments } from "../../common/protocol";
 
 const FINISHED = ["success", "error", "cancelled"];
 

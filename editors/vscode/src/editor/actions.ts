@@ -1,7 +1,7 @@
 /** Runs the server's code actions from the palette, the context menu and the chat. */
 
 import * as vscode from "vscode";
-import { type ActionCall, RUN_ACTION } from "../../shared/protocol";
+import { type ActionCall, RUN_ACTION } from "../../common/protocol";
 import type { Chats } from "../chat/chats";
 import type { Server } from "../server/server";
 import { activeFile } from "./activeFile";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
-import type { Chip } from "../../shared/bridge";
+import type { Chip } from "../../common/bridge";
 import { plainRange } from "./ranges";
 
 function activeEditor(): vscode.TextEditor | undefined {

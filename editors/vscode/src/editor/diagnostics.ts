@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
-import type { Diagnostic } from "../../shared/protocol";
+import type { Diagnostic } from "../../common/protocol";
 import type { Server } from "../server/server";
 import { plainRange } from "./ranges";
 

@@ -1,5 +1,5 @@
 import type * as vscode from "vscode";
-import type { Range } from "../../shared/protocol";
+import type { Range } from "../../common/protocol";
 
 /** VS Code's own class turns into an array in JSON. */
 export function plainRange({ start, end }: vscode.Range): Range {

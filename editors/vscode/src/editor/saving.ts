@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { FileChange } from "../../shared/protocol";
+import type { FileChange } from "../../common/protocol";
 
 export function openDocument(uri: vscode.Uri): vscode.TextDocument | undefined {
   const wanted = uri.toString();

@@ -1,7 +1,7 @@
 /** The buttons and commands of the diff editor. */
 
 import * as vscode from "vscode";
-import type { Hunk, ReviewFile } from "../../shared/protocol";
+import type { Hunk, ReviewFile } from "../../common/protocol";
 import { proposalIn } from "./diffTabs";
 import type { Reviews } from "./reviews";
 import { PROPOSAL_SCHEME } from "./scratchFiles";

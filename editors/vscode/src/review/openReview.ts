@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import * as vscode from "vscode";
-import type { ReviewSummary } from "../../shared/bridge";
-import type { Review, ReviewFile, Verdict } from "../../shared/protocol";
+import type { ReviewSummary } from "../../common/bridge";
+import type { Review, ReviewFile, Verdict } from "../../common/protocol";
 import type { Server } from "../server/server";
 import { closeProposal, proposalTabs } from "./diffTabs";
 import { Proposal } from "./proposal";

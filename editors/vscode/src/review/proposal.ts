@@ -1,4 +1,4 @@
-import type { Edited, Hunk, Position, ReviewFile } from "../../shared/protocol";
+import type { Edited, Hunk, Position, ReviewFile } from "../../common/protocol";
 
 function commonLength(limit: number, isEqual: (at: number) => boolean): number {
   let length = 0;

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Review, Verdict } from "../../shared/protocol";
+import type { Review, Verdict } from "../../common/protocol";
 import type { Chats } from "../chat/chats";
 import type { Panel } from "../chat/panel";
 import { report } from "../failures";

@@ -7,8 +7,8 @@ import {
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
-import type { ServerState } from "../../shared/bridge";
-import type { EditorRequests, Notifications, ServerRequests } from "../../shared/protocol";
+import type { ServerState } from "../../common/bridge";
+import type { EditorRequests, Notifications, ServerRequests } from "../../common/protocol";
 import { messageOf, report } from "../failures";
 import { Installation } from "./installation";
 import { KeyStore } from "./keyStore";

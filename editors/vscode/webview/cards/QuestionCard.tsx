@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { OpenQuestion } from "../../shared/bridge";
+import type { OpenQuestion } from "../../common/bridge";
 import { Button, Icon } from "../controls";
 import { call } from "../host";
 import { NoteField } from "./NoteField";

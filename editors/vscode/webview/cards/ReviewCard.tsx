@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { FileSummary, ReviewSummary } from "../../shared/bridge";
-import { count } from "../../shared/wording";
+import type { FileSummary, ReviewSummary } from "../../common/bridge";
+import { count } from "../../common/wording";
 import { Button, FileName, Icon, IconButton } from "../controls";
 import { call } from "../host";
 import { NoteField } from "./NoteField";

@@ -1,4 +1,4 @@
-import type { Chip } from "../../shared/bridge";
+import type { Chip } from "../../common/bridge";
 import { Icon, IconButton } from "../controls";
 import { images, mentions, withheld } from "./draft";
 

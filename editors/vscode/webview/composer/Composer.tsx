@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { PanelState } from "../../shared/bridge";
+import type { PanelState } from "../../common/bridge";
 import { Icon, IconButton, isSubmit } from "../controls";
 import { call, onMessage } from "../host";
 import { Attachments } from "./Attachments";

@@ -1,8 +1,8 @@
 /** The message being written. Its text and files survive a reload. */
 
 import { effect, signal } from "@preact/signals";
-import type { Chip } from "../../shared/bridge";
-import type { Image } from "../../shared/protocol";
+import type { Chip } from "../../common/bridge";
+import type { Image } from "../../common/protocol";
 import { vscode } from "../host";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];

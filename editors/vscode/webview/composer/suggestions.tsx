@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Chip } from "../../shared/bridge";
+import type { Chip } from "../../common/bridge";
 import { FileName, Icon } from "../controls";
 import { call } from "../host";
 

@@ -1,5 +1,5 @@
-import { APPROVALS, type PanelCommand, type PanelState } from "../../shared/bridge";
-import type { Usage } from "../../shared/protocol";
+import { APPROVALS, type PanelCommand, type PanelState } from "../../common/bridge";
+import type { Usage } from "../../common/protocol";
 import { Icon } from "../controls";
 import { call } from "../host";
 

@@ -1,6 +1,6 @@
-import { type OutcomeItem, tookEffect } from "../../shared/items";
-import type { FileChange, StopReason } from "../../shared/protocol";
-import { count } from "../../shared/wording";
+import { type OutcomeItem, tookEffect } from "../../common/items";
+import type { FileChange, StopReason } from "../../common/protocol";
+import { count } from "../../common/wording";
 import { FileName, Icon } from "../controls";
 import { call } from "../host";
 

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { ToolItem } from "../../shared/items";
+import type { ToolItem } from "../../common/items";
 import { Icon, IconButton } from "../controls";
 import { call } from "../host";
 

@@ -1,7 +1,7 @@
 import type { Signal } from "@preact/signals";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { PanelState } from "../../shared/bridge";
-import type { Item } from "../../shared/items";
+import type { PanelState } from "../../common/bridge";
+import type { Item } from "../../common/items";
 import { Icon, IconButton } from "../controls";
 import { items } from "../store";
 import { Notice, Reply, Thinking, UserMessage } from "./messages";

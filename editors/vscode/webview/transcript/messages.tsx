@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { NoticeItem, ReplyItem, UserItem } from "../../shared/items";
+import type { NoticeItem, ReplyItem, UserItem } from "../../common/items";
 import { Button, CommandButton, Icon } from "../controls";
 import { call } from "../host";
 import { CopyButton } from "../markdown/CodeBlock";
