@@ -63,17 +63,18 @@ class EditSender:
         return edit.kind not in self._client.operations
 
     async def _apply_to_disk(self, edit: FileEdit, edited: Receipt | None) -> Outcome:
-        if not edit.new_path:
-            opened = edit.version is None and edit.kind == "edit" and self._buffers.is_open(edit.path)
-            return STALE if opened else await asyncio.to_thread(apply_to_disk, edit)
-        # Any buffer stays behind under the old name, so its unsaved text goes into the moved file with the edit.
-        found = await self._workspace.read(edit.path)
-        if not found or (edited and found.held != edited.edit.before):
+        # A buffer stays behind under the old name, so its unsaved text goes into the moved file with the edit.
+        found = await self._workspace.read(edit.path) if edit.new_path else None
+        if edit.kind == "edit" and self._buffers.is_open(edit.path):
             return STALE
-        text = edited.edit.after if edited else found.held if found.unsaved and not found.misread else None
+        if edit.new_path and (not found or (edited and found.held != edited.edit.before)):
+            return STALE
         outcome = await asyncio.to_thread(apply_to_disk, edit)
-        if outcome == APPLIED and text is not None:
-            await asyncio.to_thread(write_atomically, edit.new_path, Decoded(text, found.encoding, found.bom).encode())
+        if outcome == APPLIED and edit.kind in ("delete", "rename"):
+            self._buffers.leave_behind(edit.path)
+            if edit.new_path and found and (edited or (found.unsaved and not found.misread)):
+                text = Decoded(edited.edit.after if edited else found.held, found.encoding, found.bom)
+                await asyncio.to_thread(write_atomically, edit.new_path, text.encode())
         if edited:
             edited.outcome = outcome
         return outcome

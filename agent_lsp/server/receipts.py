@@ -12,7 +12,7 @@ from agent_lsp.server.client import Client
 from agent_lsp.text.diff import diff_lines
 from agent_lsp.text.encoding import Decoded
 from agent_lsp.text.lines import same_text, to_lf, with_line_ends
-from agent_lsp.text.merge import merge
+from agent_lsp.text.merge import merge, taken_up
 from agent_lsp.text.positions import TextEdit
 from agent_lsp.workspace.disk import APPLIED, STALE, is_taken, read_bytes
 from agent_lsp.workspace.offload import offload
@@ -75,6 +75,8 @@ class Receipt:
         await self._until(lambda: not buffers.is_open(path), _GRACE_TIME)
         if (unreported := buffers.forget_unreported(path)) and new_path and not buffers.is_open(new_path):
             buffers.sent(new_path, self._workspace.uri(new_path), unreported.text)
+        if not self.is_reused:
+            buffers.leave_behind(path)
         return APPLIED
 
     async def _confirm_text(self, preview: bool) -> Outcome:
@@ -90,8 +92,7 @@ class Receipt:
             arrived = await self._until(self._has_arrived, _SETTLING_TIME if in_parts else _GRACE_TIME)
             if self._client.is_neovim and (buffer := buffers.get(edit.path)):
                 buffer.learn_final_break(edit.after)
-            text = self._reports[-1]
-            return APPLIED if arrived or preview or await offload(len(text), _is_nearer, text, edit) else STALE
+            return APPLIED if arrived or preview else await offload(len(edit.after), _judge, self._reports[-1], edit)
         if preview and (buffers.is_open(edit.path) or edit.kind == "edit" or not is_taken(edit.path)):
             return Outcome("refused", "it was left unticked in the preview")
         if edit.version is not None and not buffers.is_open(edit.path):
@@ -126,15 +127,17 @@ def is_on_disk(edit: FileEdit, text: str) -> bool:
     return False
 
 
-def _is_nearer(text: str, edit: FileEdit) -> bool:
-    """The user typed as the edit was sent. Did the editor apply the edit as well, or skip it?"""
+def _judge(report: str, edit: FileEdit) -> Outcome:
+    """The buffer has neither text, so the user has typed. Did the editor apply the edit as well, or skip it?"""
+    before, after, now = (to_lf(text).split("\n") for text in (edit.before, edit.after, report))
 
-    def distance(other: str) -> int:
-        lines = to_lf(other).split("\n")
-        hunks = diff_lines(lines, to_lf(text).split("\n"))
-        return sum(_characters_changed(lines[hunk.start : hunk.end], hunk.lines) for hunk in hunks)
+    def distance(lines: list[str]) -> int:
+        return sum(_characters_changed(lines[hunk.start : hunk.end], hunk.lines) for hunk in diff_lines(lines, now))
 
-    return distance(edit.after) < distance(edit.before)
+    if distance(after) >= distance(before):
+        return STALE
+    hunks = diff_lines(before, after)
+    return APPLIED if taken_up(hunks, before, now) == hunks else Outcome("applied", "the editor made only part of it")
 
 
 def _characters_changed(old_lines: Sequence[str], new_lines: Sequence[str]) -> int:

@@ -65,7 +65,7 @@ async def propose(files: Changeset, path: Path, found: Snapshot | None, text: st
         raise ToolError(f"{name} would be larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB.")
     if "\0" in text:
         raise ToolError("The new text holds a NUL character, which no text file has.")
-    if HIDDEN in text and HIDDEN not in before and found:
+    if found and HIDDEN in text and text.count(HIDDEN) > before.count(HIDDEN):
         raise ToolError(f"`{HIDDEN}` stands for a key that you were not shown. Use edit_file, and leave that line out.")
     try:
         text.encode(encoding := found.encoding if found else "utf-8")

@@ -26,6 +26,8 @@ class Applied(Wire):
     path: Path | None
     after: str = ""
     back: list[Hunk] = []  # from `after` to the text as it was
+    encoding: str = "utf-8"
+    exact_before: str | None = None  # where the edit removed line ends that the remaining ones do not tell
     deleted_data: str | None = None  # the deleted file's bytes, in base64
     deleted_mode: int | None = None
 
@@ -39,6 +41,7 @@ class Intent:
     base: str
     hunks: list[Hunk]  # on `base`; for a new file they give its whole text
     crlf: bool = False
+    exact: str | None = None  # the result with its line ends, if the file has not changed since
     done: bool = False  # any of it
     landed: list[Hunk] = field(default_factory=list)  # the hunks that the file now has
     conflict: str | None = None
@@ -88,8 +91,8 @@ async def _attempt(
         elif outcome.state == "refused":
             step.intent.hunks, step.intent.refusal = [], outcome.reason or "the editor did not apply it"
         else:
-            if preview and step.edit.kind == "edit":
-                _keep_ticked(workspace, step)
+            if step.edit.kind == "edit" and (preview or outcome.reason):
+                _keep_taken(workspace, step, certain=preview)
             _record(workspace, step, outcome.reason)
             done.append(step.record)
     return list(stale.values())
@@ -150,8 +153,12 @@ def _edits(intent: Intent, origin: Path, found: Snapshot) -> list[_Step]:
         intent.conflict = f"line {clash.start + 1} was changed meanwhile, and that text was kept" if clash else None
     fitting = [hunk for hunk, (_, state) in zip(intent.hunks, placed, strict=True) if state != "conflict"]
     record = _edited(origin, lines, placed)
-    text = record.after
+    text, record.encoding = record.after, found.encoding
     exact = BOM * found.held.startswith(BOM) + with_line_ends(text, found.held)
+    if intent.exact and with_line_ends(intent.base, intent.exact) == found.held:
+        exact = intent.exact
+    elif "\r" in found.held and to_lf(found.held) == found.text and with_line_ends(found.text, exact) != found.held:
+        record.exact_before = found.held
     edit = FileEdit("edit", origin, found.held, exact, found.version, found.encoding, found.bom)
     steps = []
     if text == found.text:
@@ -172,23 +179,23 @@ def _edited(path: Path, lines: list[str], placed: list[Placed]) -> Applied:
     return Applied(origin=path, path=path, after=apply_placed(lines, placed), back=back)
 
 
-def _keep_ticked(workspace: Workspace, step: _Step) -> None:
-    """The user may have ticked only some of the edits in a preview, and the editor does not say which."""
+def _keep_taken(workspace: Workspace, step: _Step, certain: bool) -> None:
+    """The editor may have made only some of the hunks, such as those ticked in a preview, and does not say which."""
     if step.found and (now := workspace.buffers.get(step.edit.path)):
         base, before = split_both(step.intent.base, step.found.text)
         placed = dict(zip(step.hunks, place(step.hunks, base, before), strict=True))
         ticked = set(taken_up((hunk for hunk, _ in placed.values()), before, to_lf(now.text).split("\n")))
         step.hunks = [hunk for hunk, (there, state) in placed.items() if there in ticked or state == "present"]
-        step.record = _edited(step.edit.path, before, [placed[hunk] for hunk in step.hunks])
+        if certain:  # otherwise the rest may yet come, and must then be undone too
+            step.record = _edited(step.edit.path, before, [placed[hunk] for hunk in step.hunks])
 
 
 def _record(workspace: Workspace, step: _Step, doubt: str | None) -> None:
-    """An edit in doubt does not count as applied, but can be undone in case it was."""
     intent, edit, found, path = step.intent, step.edit, step.found, step.record.path
     intent.done, intent.origin, intent.refusal = True, path, doubt or intent.refusal
     if edit.kind != "rename":
         intent.hunks = []
-        intent.landed += [] if doubt else step.hunks
+        intent.landed += step.hunks
     if not path:
         return
     buffers = workspace.buffers
@@ -197,5 +204,5 @@ def _record(workspace: Workspace, step: _Step, doubt: str | None) -> None:
     if edit.kind != "rename" and (buffer := buffers.get(path)):
         if found and not found.unsaved and not same_text(found.held, found.text):
             buffer.synced = found.data  # a stale buffer got the disk's text with the edit, so saving it loses nothing
-        elif not found and edit.version is not None:
-            buffer.synced = b""
+        elif not found and edit.version is not None and same_text(buffer.text, edit.after):
+            buffer.synced = b""  # the editor has made an empty file for a buffer that was left open

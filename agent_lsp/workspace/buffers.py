@@ -80,6 +80,12 @@ class Buffers:
         else:
             self.by_path[path] = Buffer(uri, text, None, _on_disk(path))
 
+    def leave_behind(self, path: Path) -> None:
+        """Its file was moved or deleted with all of its text, so the buffer is now a clean one whose file is gone."""
+        self.agent_texts.pop(path, None)
+        if buffer := self.get(path):
+            buffer.synced, buffer.unconfirmed = buffer.text.encode(errors="replace"), None
+
     def forget_unreported(self, path: Path) -> Buffer | None:
         return None if self.is_open(path) else self.by_path.pop(path, None)
 

@@ -16,16 +16,16 @@ class Ledger:
 
     def note(self, path: Path, status: ChangeStatus, reason: str | None = None) -> None:
         """A file has one status for all that was done to it."""
+        earlier, earlier_reason = self._settled.get(path, (None, None))
+        overall, remark = status, None
+        if status in ("applied", "rejected") and earlier not in (None, status, "rejected"):
+            overall = "conflict" if earlier == "conflict" else "partial"
+            reason, remark = reason or earlier_reason, f"the last change tried was {status}"
+        elif status == "partial" and earlier == "conflict":
+            overall, reason = earlier, reason or earlier_reason
         if status != "pending":
-            earlier, earlier_reason = self._settled.get(path, (None, None))
-            if earlier in ("conflict", "partial") and status == "applied":
-                status, reason = earlier, reason or "that was earlier: the latest change to it was applied"
-            elif earlier == "conflict":
-                status, reason = earlier, reason or earlier_reason
-            elif earlier in ("applied", "partial") and status == "rejected":
-                status, reason = "partial", reason or "the latest change to it was rejected"
-            self._settled[path] = status, reason
-        self.entries[path] = status, reason
+            self._settled[path] = overall, reason
+        self.entries[path] = overall, "; ".join(filter(None, [reason, remark])) or None
 
     async def changes(self, only: list[Path] | None = None) -> list[FileChange]:
         return [await self._change(path) for path in dict.fromkeys(self.entries if only is None else only)]

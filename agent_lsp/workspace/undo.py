@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
+from contextlib import suppress
 from pathlib import Path
 
 from agent_lsp.editor import Editor
+from agent_lsp.errors import ToolError
 from agent_lsp.events import ChangeStatus
 from agent_lsp.text.diff import apply_hunks, diff_lines
 from agent_lsp.text.encoding import decode
@@ -50,7 +52,12 @@ def _batches(applied: list[Applied]) -> list[list[Applied]]:
 
 
 async def _reverse(workspace: Workspace, change: Applied) -> Intent:
-    intent = Intent(change.path, change.origin, change.after, change.back)
+    intent = Intent(change.path, change.origin, change.after, change.back, exact=change.exact_before)
+    if change.path and not change.encoding.startswith("utf"):
+        # The edit may have changed or removed the few characters that the encoding was told by.
+        with suppress(ToolError):
+            if (found := await workspace.read(change.path)) and (found.encoding != "utf-8" or found.text.isascii()):
+                workspace.encodings[change.path] = change.encoding
     if change.origin and change.deleted_data is not None:
         # The file comes back as its exact bytes, which no editor could promise. Its unsaved text follows as an edit.
         data = base64.b64decode(change.deleted_data)

@@ -69,6 +69,21 @@ async def test_a_disk_write_keeps_mode_and_links(play, project):
     assert sorted(os.listdir(project.root)) == ["hard.sh", "real.sh", "soft.sh", "solo.sh"]
 
 
+async def test_undo_knows_the_encoding_of_a_file_that_the_edit_left_all_ascii(play, project):
+    project.add({"a.py": (data := "# Größe der Straße\nx = 1\n".encode("cp1252"))})
+    editor = await play(edit("a.py", "Größe der Straße", "Size of the road"))
+    await editor.request("agent/undo", runId=editor.result["runId"])
+    assert (project / "a.py").read_bytes() == data and not editor.sent("workspace/applyEdit")
+
+
+async def test_undo_gives_a_removed_line_its_own_end(play, project):
+    project.add({"a.txt": "a\nb\r\nc\n"})
+    editor = await play(edit("a.txt", "b\n", ""))
+    assert editor.text("a.txt") == "a\nc\n"
+    await editor.request("agent/undo", runId=editor.result["runId"])
+    assert editor.text("a.txt") == "a\nb\r\nc\n"
+
+
 async def test_a_read_only_file_is_not_replaced(play, project):
     project.add({"a.py": (data := "# Größe der Straße\nx = 1\n".encode("cp1252"))})
     (project / "a.py").chmod(0o444)

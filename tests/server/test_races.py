@@ -88,6 +88,33 @@ async def test_a_claim_that_nothing_bears_out_is_not_reported_as_applied(connect
     assert statuses(await editor.chat()) == {"a.py": "rejected"}
 
 
+async def test_an_edit_that_the_editor_made_only_in_part_is_reported_so(connect, model):
+    def all_but_the_last(params):
+        del params["edit"]["documentChanges"][0]["edits"][-1]
+        return editor.apply(params)
+
+    model.script(Say(calls=[EDIT, edit("a.py", "v25 = 25", "v25 = 2")]))
+    editor = await connect()
+    editor.open("a.py")
+    editor.on_apply = all_but_the_last
+    assert statuses(await editor.chat()) == {"a.py": "partial"} and editor.text("a.py") == EDITED
+
+
+async def test_a_buffer_left_behind_brings_no_deleted_file_back(play, model):
+    steps = EDIT, call("delete_file", file_path="a.py"), shell("ls"), write("a.py", "new\n", "create"), read("a.py")
+    await play(*steps, client={"resourceOperations": []}, approval="yolo")
+    assert "a.py" not in model.results()[2] and model.results()[-1] == "1|new"
+
+
+async def test_the_model_hears_that_its_edit_after_a_conflict_was_applied(connect, model):
+    model.script(EDIT, edit("a.py", "v5 = 500", "five = 500"))
+    editor = await connect(approval="acceptEdits")
+    editor.open("a.py")
+    as_it_is_sent(editor, lambda: editor.type("a.py", 5, 6, "00"))
+    assert statuses(await editor.chat()) == {"a.py": "conflict"} and "five = 500" in editor.text("a.py")
+    assert "was applied" in model.prompt(2) and "was applied" not in model.prompt(1)
+
+
 async def test_a_late_report_counts(connect, model):
     model.script(edit("a.py", "v5 = 5\n", "v5 = 5\nv5 = 5\n"))
     editor = await connect()

@@ -125,6 +125,20 @@ def test_like_lines_neither_double_nor_misplace_a_change(base, current, wanted, 
     assert merge(base, current, wanted) == (merged, False)
 
 
+LIKE_LINES = st.lists(st.sampled_from(["", "}", "x"]), max_size=6)
+
+
+@settings(max_examples=500)
+@given(LIKE_LINES, LIKE_LINES, st.sampled_from(["top", "mine", "top\nmine"]), st.sampled_from(["end", "end\nmine"]))
+def test_a_change_among_like_lines_is_made_once_and_undone_once_whatever_is_typed_elsewhere(old, new, top, end):
+    def text(middle, top="top", end="end"):
+        return "\n".join([top, "above", *middle, "below", end, ""])
+
+    before, after = text(old, top, end), text(new, top, end)
+    assert merge(text(old), before, text(new)) == merge(text(old), after, text(new)) == (after, False)
+    assert merge(text(new), after, text(old)) == merge(text(new), before, text(old)) == (before, False)
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
