@@ -6,7 +6,7 @@ Each step starts a new epoch and so loses the prompt cache, which is why the ste
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from agent_lsp.agent.conversation import CHARS_PER_TOKEN, Conversation, size
+from agent_lsp.agent.conversation import CHARS_PER_TOKEN, Conversation, clipped, size
 from agent_lsp.agent.session import Session
 from agent_lsp.errors import ProviderError
 from agent_lsp.messages import Epoch, Message, Metadata, Usage
@@ -38,7 +38,7 @@ async def shrink(session: Session, window: int, complete: Callable[[Request], Aw
         if complete:
             with suppress(ProviderError):  # one that lasts is reported by the next request
                 reply = await complete(Request(_SUMMARISE, [Message(role="user", content=transcript)], max_tokens=most))
-        summary = _clipped(reply.text.strip() or transcript, most * CHARS_PER_TOKEN)
+        summary = clipped(reply.text.strip() or transcript, most * CHARS_PER_TOKEN)
         tasks = _tasks(history[:recent], window)
         epoch = epoch.model_copy(
             update={"kept_from": recent, "summary": f"{tasks}\n\nWhat has happened since:\n{summary}"}
@@ -96,8 +96,8 @@ def _transcript(summary: str | None, messages: list[Message], room: int) -> str:
     for message in messages:
         calls = "".join(f"\n{call.name} {str(call.arguments)[:300]}" for call in message.tool_calls or ())
         if message.role != "system":
-            parts.append(f"{message.role}: {_clipped(message.content, 400 if message.role == 'tool' else 4000)}{calls}")
-    return _clipped("\n\n".join(parts), room)
+            parts.append(f"{message.role}: {clipped(message.content, 400 if message.role == 'tool' else 4000)}{calls}")
+    return clipped("\n\n".join(parts), room)
 
 
 def _tasks(history: list[Message], room: int) -> str:
@@ -108,8 +108,4 @@ def _tasks(history: list[Message], room: int) -> str:
         if kept and sum(map(len, kept)) + len(text) > room // 4:
             break
         kept.insert(0, text)
-    return "The user wrote:\n" + "\n\n".join(_clipped(text, room // 2) for text in [*typed[:1], *kept])
-
-
-def _clipped(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: room // 3]}\n[…]\n{text[-(room * 2 // 3) :]}"
+    return "The user wrote:\n" + "\n\n".join(clipped(text, room // 2) for text in [*typed[:1], *kept])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agent_lsp.agent.conversation import clipped
 from agent_lsp.agent.flushing import COMMAND
 from agent_lsp.events import CallStatus, ToolOutputEvent, ToolResultEvent, ToolUseEvent
 from agent_lsp.messages import Message, Metadata
@@ -64,12 +65,10 @@ class CallHost:
         assert job.result
         if stream := self._outputs.pop(job.call.id, None):
             self._show_output(job, stream.close())
-        call, content = job.call, self._run.redact(job.result.content)
-        if len(content) > (limit := self._run.result_chars + _ROOM_FOR_REMARKS):  # a caller's tool may ignore its limit
-            content = f"{content[:limit]}\n(The rest was left out.)"
+        call, content = job.call, self._fitted(job.result.content, job)
         summary = self._run.redact(job.result.summary).strip().partition("\n")[0][:_SUMMARY_LENGTH]
         data = job.result.data and {
-            k: self._run.redact(v) if isinstance(v, str) else v for k, v in job.result.data.items()
+            k: self._fitted(v, job) if isinstance(v, str) else v for k, v in job.result.data.items()
         }
         if job is self._last_job:
             self._store_pending()
@@ -104,6 +103,11 @@ class CallHost:
             content=content,
             duration_ms=job.duration_ms,
         )
+
+    def _fitted(self, text: str, job: Job) -> str:
+        """Not every tool keeps to its room."""
+        text = self._run.redact(text)
+        return clipped(text, job.max_chars) if len(text) > job.max_chars + _ROOM_FOR_REMARKS else text
 
     async def permit(self, permission: Permission) -> None:
         options = ["once", "always", "deny"] if permission.grants else ["once", "deny"]

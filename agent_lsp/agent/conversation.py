@@ -4,7 +4,7 @@ from agent_lsp.messages import Epoch, Message, Metadata, ToolCall
 
 CLEARED = "(Old output was dropped to save room. Call the tool again if you need it.)"
 _CUT = "\n(The rest of what was attached was dropped to save room. Read the files if you need it.)"
-_ATTACHED_KEPT = 2000
+_KEPT_CHARS = 2000  # of dropped attachments, and of dropped output that the model has yet to read
 _INTERRUPTED = "Error: This call was interrupted, so it may or may not have had its effect."
 _CHARS_PER_IMAGE = 6000
 CHARS_PER_TOKEN = 4
@@ -23,12 +23,14 @@ class Conversation:
         self._correction = 0  # the provider's last count, less our estimate at that time
         if self.epoch.summary:
             self.add(Message(role="user", content=self.epoch.summary, metadata=Metadata(internal=True)))
+        last_reply = next((at for at in reversed(range(start or 0)) if history[at].role == "assistant"), 0)
         for at in range(self.epoch.kept_from, len(history)):
             message = history[at]
             if message.role == "tool" and at < self.epoch.cleared_before and len(message.content) > len(CLEARED):
-                message = message.amended(content=CLEARED, data=None)
-            elif at < self.epoch.cleared_before and len(context := message.context or "") > _ATTACHED_KEPT + len(_CUT):
-                message = message.amended(context=context[:_ATTACHED_KEPT] + _CUT)
+                content = clipped(message.content, _KEPT_CHARS) if at > last_reply else CLEARED
+                message = message.amended(content=content, data=None)
+            elif at < self.epoch.cleared_before and len(context := message.context or "") > _KEPT_CHARS + len(_CUT):
+                message = message.amended(context=context[:_KEPT_CHARS] + _CUT)
             elif (start is None or at < start) and (message.thinking or message.replay):
                 message = message.amended(thinking=None, replay=None)
             self.add(message, counted=start is not None and at > start)
@@ -61,6 +63,13 @@ class Conversation:
             self.add(
                 Message(role="tool", content=_INTERRUPTED, tool_call_id=call.id, tool_name=call.name, is_error=True)
             )
+
+
+def clipped(text: str, room: int) -> str:
+    """Its start and its end."""
+    if len(text) <= room:
+        return text
+    return f"{text[: room // 3]}\n[… the middle was left out …]\n{text[len(text) - room * 2 // 3 :]}"
 
 
 def size(message: Message) -> int:

@@ -13,7 +13,7 @@ from agent_lsp.errors import StoreError, ToolError
 from agent_lsp.events import CallStatus, ResultStatus
 from agent_lsp.messages import ToolCall
 from agent_lsp.settings import Approval
-from agent_lsp.tools.base import Permission, Tool, ToolContext, ToolResult
+from agent_lsp.tools.base import MAX_RESULT_CHARS, Permission, Tool, ToolContext, ToolResult
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ class Job:
     status: ResultStatus = "cancelled"
     started: float = field(default_factory=time.monotonic)
     duration_ms: int = 0
+    max_chars: int = MAX_RESULT_CHARS  # for its result
 
     def end(self, result: ToolResult, status: ResultStatus) -> None:
         self.result = replace(result, content=f"Error: {result.content}") if status != "success" else result
@@ -77,12 +78,13 @@ class Scheduler:
         """
         waiting = [self._validate(call) for call in calls]
         share = room // max(1, sum(bool(job.tool and job.tool.access != "write") for job in waiting))
-        execute = partial(self._execute, max_chars=min(self._context.max_chars, max(share, _SMALLEST_SHARE)))
+        for job in waiting:
+            job.max_chars = min(self._context.max_chars, max(share, _SMALLEST_SHARE))
         try:
             for reads, group in groupby(list(waiting), key=lambda job: not job.tool or job.tool.access == "read"):
                 jobs, size = list(group), _SIDE_BY_SIDE if reads else 1
                 for batch in (jobs[at : at + size] for at in range(0, len(jobs), size)):
-                    await (execute(batch[0]) if len(batch) == 1 else asyncio.gather(*map(execute, batch)))
+                    await (self._execute(batch[0]) if len(batch) == 1 else asyncio.gather(*map(self._execute, batch)))
                     for _ in batch:
                         self._host.finished(waiting.pop(0))
         except asyncio.CancelledError:
@@ -108,10 +110,10 @@ class Scheduler:
             self._host.moved(job, "scheduled")
         return job
 
-    async def _execute(self, job: Job, max_chars: int) -> None:
+    async def _execute(self, job: Job) -> None:
         if not (tool := job.tool):
             return
-        context = replace(self._context, output=partial(self._host.output, job), max_chars=max_chars)
+        context = replace(self._context, output=partial(self._host.output, job), max_chars=job.max_chars)
         try:
             await self._clear(job, tool, context)
             self._host.moved(job, "executing")

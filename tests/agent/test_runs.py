@@ -239,3 +239,16 @@ async def test_odd_entries_among_the_definitions_are_passed_over(connect, projec
     editor = await connect()
     assert len((await editor.request("agent/agents"))["agents"]) == 4
     assert (await editor.chat(variables=[], context=None))["stopReason"] == "done"
+
+
+@pytest.mark.parametrize("tool_format", ["native", "xml"])
+async def test_long_output_keeps_both_ends_in_a_small_window(play, model, tool_format):
+    made = '<tool_call name="command_execution"><command>seq 9000</command></tool_call>'
+    step = made if tool_format == "xml" else shell("seq 9000")
+    await play(step, provider={"contextWindow": 8000, "toolFormat": tool_format}, approval="yolo")
+    assert "\n1\n2\n" in model.prompt() and "\n8999\n9000" in model.prompt() and len(model.prompt()) < 12_000
+
+
+async def test_output_that_overflows_is_cut_and_not_dropped_unread(play, model):
+    await play(shell("seq 9000"), refuse(400, "The maximum context length is 4000 tokens.", OVERFLOW), approval="yolo")
+    assert model.results()[0].endswith("\n8999\n9000") and len(model.results()[0]) < 2100
