@@ -9,6 +9,7 @@ from agent_lsp.agent.definitions import ActionDefinition
 from agent_lsp.agent.project import Project
 from agent_lsp.editor import Diagnostic
 from agent_lsp.text.languages import language_of
+from agent_lsp.tools.output import one_line
 
 _MAX_FIXES = 5
 _TITLE_LENGTH = 100
@@ -30,9 +31,8 @@ def title_of(action: ActionDefinition, selected: bool, diagnostic: Diagnostic | 
     if action is BUILT_IN.actions["document"] and selected:
         return "Document this selection"
     if action is BUILT_IN.actions["fix"] and diagnostic:
-        title = "Fix: " + " ".join(diagnostic.message.strip().partition("\n")[0].split())
-        return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
-    return action.title or action.name
+        return one_line("Fix: " + diagnostic.message.strip().partition("\n")[0], _TITLE_LENGTH)
+    return one_line(action.title or action.name, _TITLE_LENGTH)
 
 
 def offers(project: Project, path: Path, selected: bool, diagnostics: Sequence[Diagnostic]) -> Iterator[Offer]:
@@ -41,7 +41,8 @@ def offers(project: Project, path: Path, selected: bool, diagnostics: Sequence[D
     if workspace.guard.is_secret(path) or (buffer and (not buffer.text or buffer.text.isspace())):
         return
     language = language_of(path.name, buffer and buffer.language_id)
-    is_code = bool(language and language.documentable) or path.suffix.lower() not in _NOT_CODE
+    is_script = bool(buffer and buffer.text.startswith("#!"))
+    is_code = is_script or bool(language and language.documentable) or path.suffix.lower() not in _NOT_CODE
     writable = project.load().settings.approval != "readOnly"
     fits = {
         "document": is_code and writable,
@@ -50,10 +51,20 @@ def offers(project: Project, path: Path, selected: bool, diagnostics: Sequence[D
         "refactor": is_code and writable,
     }
     actions = project.definitions().actions
-    for diagnostic in diagnostics[:_MAX_FIXES] if writable else ():
-        yield Offer("fix", title_of(BUILT_IN.actions["fix"], selected, diagnostic), diagnostic)
+    if writable:
+        yield from _fixes(diagnostics)
     names = {language and language.name, buffer and buffer.language_id, path.suffix[1:].lower()}
     for name, action in actions.items():
         speaks = action.languages is None or any(wanted.lower() in names for wanted in action.languages)
         if speaks and fits.get(name, name not in BUILT_IN.actions):
             yield Offer(name, title_of(action, selected))
+
+
+def _fixes(diagnostics: Sequence[Diagnostic]) -> Iterator[Offer]:
+    """The gravest few. Two servers often report the same problem."""
+    titles: set[str] = set()
+    for diagnostic in sorted(diagnostics, key=lambda one: one.severity or 1):
+        title = title_of(BUILT_IN.actions["fix"], False, diagnostic)
+        if title not in titles and len(titles) < _MAX_FIXES:
+            titles.add(title)
+            yield Offer("fix", title, diagnostic)

@@ -1,6 +1,8 @@
 """`textDocument/codeAction` and the commands behind it. Listing never calls a model, and a command returns at once."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types as lsp
@@ -9,15 +11,18 @@ from pydantic import ValidationError
 from agent_lsp.agent.offers import offers
 from agent_lsp.agent.requests import ActionParams
 from agent_lsp.agent.service import Service
+from agent_lsp.editor import Range
 from agent_lsp.errors import BadRequest
 from agent_lsp.server.editor import LspEditor
 from agent_lsp.server.params import CodeActions, ExecuteCommand
 from agent_lsp.server.plain.reviews import OWN_SOURCE
+from agent_lsp.text.positions import selected_lines
 from agent_lsp.wire import explain
 
 RUN_ACTION, CHOOSE = "agentLsp.runAction", "agentLsp.choose"
 # VS Code's light bulb hides the `source` kinds.
 FIX, REWRITE = lsp.CodeActionKind.QuickFix.value, lsp.CodeActionKind.RefactorRewrite.value
+_AT_MOST_A_WORD = re.compile(r"\w*|\W*")
 
 
 class CodeActionMenu:
@@ -33,17 +38,22 @@ class CodeActionMenu:
         ]
 
     def _all(self, params: CodeActions) -> Iterator[dict[str, Any]]:
-        uri, selected = params.text_document.uri, params.range.start != params.range.end
-        path = self._service.workspace.buffers.path(uri)
-        for title, key in self._plain.choices(path, params.range):
-            yield _action(title, FIX, CHOOSE, key)
-        if self._plain.owns(path):
-            return
+        path = self._service.workspace.buffers.path(params.text_document.uri)
+        place = self._meant(path, params.range)
         # A bulb on every line that the cursor rests on would be noise.
-        unprompted = params.context.trigger_kind == lsp.CodeActionTriggerKind.Automatic and not selected
+        unprompted = params.context.trigger_kind == lsp.CodeActionTriggerKind.Automatic and place.start == place.end
+        choices = [*self._plain.choices(path, place)]
+        yield from (_action(choice.title, FIX, CHOOSE, key) for choice, key in choices if choice.urgent)
+        if not self._plain.owns(path):
+            yield from self._runs(params, path, place, unprompted)
+        if not unprompted:
+            yield from (_action(choice.title, REWRITE, CHOOSE, key) for choice, key in choices if not choice.urgent)
+
+    def _runs(self, params: CodeActions, path: Path, place: Range, unprompted: bool) -> Iterator[dict[str, Any]]:
+        uri = params.text_document.uri
         diagnostics = [found for found in params.context.diagnostics if found.source != OWN_SOURCE]
-        argument = {"uri": uri, "range": params.range, "diagnostics": diagnostics}
-        for offer in offers(self._service.project, path, selected, diagnostics):
+        argument = {"uri": uri, "range": place, "diagnostics": diagnostics}
+        for offer in offers(self._service.project, path, place.start != place.end, diagnostics):
             if offer.diagnostic:
                 fixing = {"action": "fix", "uri": uri, "diagnostics": [offer.diagnostic]}
                 yield _action(offer.title, FIX, RUN_ACTION, fixing) | {"diagnostics": [offer.diagnostic]}
@@ -51,6 +61,16 @@ class CodeActionMenu:
                 yield _action(offer.title, REWRITE, RUN_ACTION, {"action": offer.action, **argument})
         if not self._plain.client.has_panel and not unprompted:
             yield _action("Open chat", REWRITE, RUN_ACTION, {"action": "chat", **argument})
+
+    def _meant(self, path: Path, place: Range) -> Range:
+        """With nothing selected, Helix sends the character or word that the cursor moved over, and eglot its symbol."""
+        workspace, start, end = self._service.workspace, place.start, place.end
+        if self._plain.client.name not in ("helix", "eglot") or len(selected_lines(place)) > 1:
+            return place
+        buffer = workspace.buffers.get(path)
+        line = "".join(buffer.text.split("\n", start.line + 1)[start.line : start.line + 1]) if buffer else ""
+        covered = workspace.ruler.cut(line, start.character, end.character if end.line == start.line else 4 * len(line))
+        return Range(start=start, end=start) if _AT_MOST_A_WORD.fullmatch(covered.strip()) else place
 
     def execute(self, params: ExecuteCommand) -> dict[str, str] | None:
         if params.command not in (RUN_ACTION, CHOOSE) or not params.arguments:

@@ -1,11 +1,11 @@
-"""A reviewed file as a unified diff."""
+"""A reviewed file as a unified diff, with its text as it is: whoever shows it spells out control characters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from agent_lsp.editor import ReviewFile, ReviewHunk
 
-_CONTEXT = 3
+CONTEXT = 3
 
 
 class DiffLine(NamedTuple):
@@ -13,45 +13,61 @@ class DiffLine(NamedTuple):
     hunk_id: str | None = None
 
 
+class _Change(NamedTuple):
+    """The lines from `start` up to `end` become `lines`, each with the line break that it has."""
+
+    hunk_id: str
+    start: int
+    end: int
+    lines: list[str]
+
+
 def unified_diff(file: ReviewFile, hunks: Sequence[ReviewHunk] | None = None) -> Iterator[DiffLine]:
     """Of all the file's hunks, or of those given."""
     hunks = file.hunks if hunks is None else hunks
-    move = file.hunks[0].id if file.new_path else None
-    yield DiffLine("--- /dev/null" if file.kind == "create" else f"--- a/{file.path}", move)
-    yield DiffLine("+++ /dev/null" if file.kind == "delete" else f"+++ b/{file.new_path or file.path}", move)
-    lines = file.before.removesuffix("\n").split("\n") if file.before else []
-    groups: list[list[ReviewHunk]] = []
-    for hunk in (hunk for hunk in hunks if hunk.old_lines or hunk.new_lines):
-        if not groups or hunk.line - _end(groups[-1][-1]) > 2 * _CONTEXT:
+    # A move and an empty file have no lines, so the header stands for them.
+    lineless = next((hunk.id for hunk in hunks if not (hunk.old_lines or hunk.new_lines)), None)
+    yield DiffLine("--- /dev/null" if file.kind == "create" else f"--- a/{file.path}", lineless)
+    yield DiffLine("+++ /dev/null" if file.kind == "delete" else f"+++ b/{file.new_path or file.path}", lineless)
+    pieces = file.before.split("\n")
+    lines = _with_breaks(pieces)
+    groups: list[list[_Change]] = []
+    for change in (_change(hunk, pieces) for hunk in hunks if hunk.old_lines or hunk.new_lines):
+        if not groups or change.start - groups[-1][-1].end > 2 * CONTEXT:
             groups.append([])
-        groups[-1].append(hunk)
+        groups[-1].append(change)
     shift = 0
     for group in groups:
-        start = done = max(group[0].line - _CONTEXT, 0)
+        start = done = max(group[0].start - CONTEXT, 0)
         body: list[DiffLine] = []
-        for hunk in group:
-            body += (DiffLine(f" {line}") for line in lines[done : hunk.line])
-            body += _changed(file, hunk, len(lines))
-            done = _end(hunk)
-        body += (DiffLine(f" {line}") for line in lines[done : done + _CONTEXT])
+        for change in group:
+            body += _signed(" ", lines[done : change.start])
+            body += _signed("-", lines[change.start : change.end], change.hunk_id)
+            body += _signed("+", change.lines, change.hunk_id)
+            done = change.end
+        body += _signed(" ", lines[done : done + CONTEXT])
         old, new = (sum(line.text[0] in signs for line in body) for signs in (" -", " +"))
-        yield DiffLine(f"@@ -{start + bool(old)},{old} +{start + shift + bool(new)},{new} @@", group[0].id)
+        yield DiffLine(f"@@ -{start + bool(old)},{old} +{start + shift + bool(new)},{new} @@", group[0].hunk_id)
         yield from body
         shift += new - old
 
 
-def _end(hunk: ReviewHunk) -> int:
-    return hunk.line + len(hunk.old_lines)
+def _with_breaks(pieces: list[str]) -> list[str]:
+    """What follows a final line break is an empty last line to a hunk, and no line to a diff."""
+    return [*(f"{piece}\n" for piece in pieces[:-1]), *filter(None, pieces[-1:])]
 
 
-def _changed(file: ReviewFile, hunk: ReviewHunk, line_count: int) -> Iterator[DiffLine]:
-    # What follows a final line break is an empty last line to a hunk, and no line to a reader.
-    reaches_end = _end(hunk) == line_count + (not file.before or file.before.endswith("\n"))
-    for sign, side in (("-", hunk.old_lines), ("+", hunk.new_lines)):
-        shown = side[:-1] if reaches_end and side[-1:] == [""] else side
-        yield from (DiffLine(sign + line, hunk.id) for line in shown)
-    if reaches_end and file.kind != "delete" and file.before.endswith("\n") != file.after.endswith("\n"):
-        if file.before or not file.after.endswith("\n"):
-            yield DiffLine(
-                f"\\ The final line break is {'added' if file.after.endswith(chr(10)) else 'left out'}", hunk.id
-            )
+def _change(hunk: ReviewHunk, pieces: list[str]) -> _Change:
+    start, end, new = hunk.line, hunk.line + len(hunk.old_lines), hunk.new_lines
+    if end < len(pieces):
+        return _Change(hunk.id, start, end, [f"{piece}\n" for piece in new])
+    if start and not (hunk.old_lines and new):  # the line before gains or loses its break
+        start, new = start - 1, [pieces[start - 1], *new]
+    return _Change(hunk.id, start, end, _with_breaks(new))
+
+
+def _signed(sign: str, lines: Iterable[str], hunk_id: str | None = None) -> Iterator[DiffLine]:
+    for line in lines:
+        yield DiffLine(sign + line.removesuffix("\n"), hunk_id)
+        if not line.endswith("\n"):
+            yield DiffLine("\\ No newline at end of file", hunk_id)

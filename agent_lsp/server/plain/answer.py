@@ -3,41 +3,50 @@
 import asyncio
 
 from agent_lsp.events import DiscardEvent, Event, NoticeEvent, ResultEvent, TextEvent, ToolResultEvent, ToolUseEvent
+from agent_lsp.server.plain.page import harmless, quoted
 from agent_lsp.workspace.ledger import describe
 
 
 class Answer:
     def __init__(self) -> None:
-        self.text = ""
+        self.text = ""  # what belongs under the latest heading
         self.sent: list[str] = []  # the user's messages that have no heading after them yet
         self.ended = False
         self.changed = asyncio.Event()
         self._titles: dict[str, str] = {}
-        self._reply: tuple[str, int] = "", 0  # the id of the reply that is streaming, and where it starts
+        self._reply_id, self._reply_start = "", 0  # of the reply that is streaming
 
     def follow(self, event: Event) -> None:
         if isinstance(event, TextEvent) and event.is_text:
-            if event.message_id != self._reply[0]:
-                self._reply = event.message_id, len(self.text)
-                self.paragraph("")
-            self.text += event.content
-        elif isinstance(event, DiscardEvent) and event.message_id == self._reply[0]:
-            self.text = self.text[: self._reply[1]]
+            if event.message_id != self._reply_id:
+                self._reply_id, self._reply_start = event.message_id, len(self.text)
+                self._paragraph("")
+            self.text += harmless(event.content)
+        elif isinstance(event, DiscardEvent) and event.message_id == self._reply_id:
+            self.text = self.text[: self._reply_start]
         elif isinstance(event, ToolUseEvent):
             self._titles[event.id] = " ".join(event.title.split())
         elif isinstance(event, ToolResultEvent):
-            self.paragraph(f"> {self._titles.pop(event.id)}" + f": {event.summary}" * (event.status != "success"))
+            self.quote(self._titles.pop(event.id, event.name) + f": {event.summary}" * (event.status != "success"))
         elif isinstance(event, NoticeEvent):
-            self.paragraph(f"> {event.content}")
+            self.quote(event.content)
         elif isinstance(event, ResultEvent):
             for line in filter(None, [ending(event), *describe(event.changes).splitlines()]):
-                self.paragraph(f"> {line}")
+                self.quote(line)
             self.ended = True
         self.changed.set()
 
-    def paragraph(self, text: str) -> None:
-        self.text += ("\n\n" if self.text and not self.text.endswith("\n\n") else "") + text
+    def quote(self, text: str) -> None:
+        self._paragraph(quoted(text))
         self.changed.set()
+
+    def leave_behind(self, length: int) -> None:
+        """This much stays under the previous heading."""
+        rest = self.text[length:].lstrip("\n")
+        self.text, self._reply_start = rest, max(0, self._reply_start - len(self.text) + len(rest))
+
+    def _paragraph(self, text: str) -> None:
+        self.text += ("\n\n" if self.text and not self.text.endswith("\n\n") else "") + text
 
 
 def ending(result: ResultEvent) -> str | None:

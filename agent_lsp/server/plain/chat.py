@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,15 +14,15 @@ from lsprotocol import types as lsp
 from agent_lsp.agent.requests import ActionParams, Attachment, ChatParams
 from agent_lsp.agent.service import Service
 from agent_lsp.editor import Editor, FileEdit, Position, Range
-from agent_lsp.errors import AgentError, ToolError
+from agent_lsp.errors import AgentError, BadRequest, ToolError
 from agent_lsp.server.background import Background
-from agent_lsp.server.connection import Connection
 from agent_lsp.server.params import AtPosition
 from agent_lsp.server.plain import page
 from agent_lsp.server.plain.answer import Answer
 from agent_lsp.server.plain.choices import Choice
 from agent_lsp.server.plain.questions import Questions
-from agent_lsp.text.lines import to_lf, with_line_ends
+from agent_lsp.server.plain.screen import Screen
+from agent_lsp.text.lines import with_line_ends
 from agent_lsp.text.positions import selected_lines
 from agent_lsp.user_files import write_atomically
 from agent_lsp.wire import new_id
@@ -32,51 +33,56 @@ _TYPED_MENTION = re.compile(r'(?<!\S)@"?([^\s"]*)$')
 
 class ChatPages:
     def __init__(
-        self, connection: Connection, service: Service, editor: Editor, questions: Questions, background: Background
+        self, service: Service, editor: Editor, questions: Questions, screen: Screen, background: Background
     ) -> None:
-        self._connection, self._service, self._editor = connection, service, editor
-        self._questions, self._background, self._workspace = questions, background, service.workspace
+        self._service, self._editor, self._workspace = service, editor, service.workspace
+        self._questions, self._screen, self._background = questions, screen, background
         self.answers: dict[str, Answer] = {}  # by session, while they stream
-        self._writing = asyncio.Lock()
+        self._writers: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._open: set[Path] = set()
+        self._workspace.buffers.watchers.add(self._on_buffer)
 
     def owns(self, path: Path) -> bool:
-        return path.suffix == ".md" and path.parent == self._service.project.chat_pages
+        return path.suffix == ".md" and path.stem.isalnum() and path.parent == self._service.project.chat_pages
 
     def choices(self, path: Path) -> Iterator[Choice]:
         if self.owns(path):
-            yield Choice("Send", partial(self._send, path))
-            yield Choice("New chat", lambda: self._background.start(self.show(new_id())))
+            yield Choice("Send", partial(self._send, path), urgent=bool(self._draft(path)))
+            yield Choice("New chat", lambda: self._background.start(self.show(new_id())), urgent=False)
 
     async def open(self, params: ActionParams) -> None:
         """Go on with the latest chat. A selection is mentioned in it."""
-        pages = self._service.project.chat_pages.glob("*.md")
+        pages = filter(self.owns, self._service.project.chat_pages.glob("*.md"))
         latest = max(pages, key=lambda path: path.stat().st_mtime_ns, default=None)
-        path = await self.show(params.session_id or (latest.stem if latest else new_id()))
+        mention = ""
         if params.range and params.range.start != params.range.end:
-            lines, name = (
-                selected_lines(params.range),
-                self._workspace.guard.name(self._workspace.buffers.path(params.uri)),
-            )
-            await self._rewrite(path, lambda text: f"{text}{page.mention(name)}:{lines.start + 1}-{lines.stop}\n")
+            lines, name = selected_lines(params.range), self._workspace.guard.name(self._workspace.attach(params.uri))
+            mention = f"{page.mention(name)}:{lines.start + 1}-{lines.stop} "
+        await self.show(params.session_id or (latest.stem if latest else new_id()), mention)
 
-    async def show(self, session_id: str, catch_up: bool = True) -> Path:
-        session = self._service.open_session(session_id)
-        path = self._service.project.chat_pages / f"{session.id}.md"
-        if not self._workspace.buffers.get(path):
-            text = found.text if (found := await self._workspace.read(path)) else page.NEW_PAGE
-            write_atomically(path, (page.caught_up(text, session.history) if catch_up else text).encode())
+    async def show(self, session_id: str, draft: str = "", remark: str | None = None) -> None:
+        """With the cursor at the page's end, after the draft. The remark ends the last answer."""
+        path = self._path(session_id)
+        history = [] if session_id in self.answers else self._service.open_session(session_id).history
+
+        def completed(text: str) -> str:
+            return page.with_draft(page.caught_up(text, history, remark), draft)
+
+        if self._workspace.buffers.get(path):
+            await self._rewrite(path, completed)
+        else:
+            found = await self._workspace.read(path)
+            write_atomically(path, completed(found.text if found else page.NEW_PAGE).encode())
         await self._show_end(path)
-        return path
 
     def explain(self, session_id: str, message: str) -> None:
         """Stream a run that a code action began into a page, where the user can ask on."""
         answer = self.answers[session_id] = Answer()
+        answer.sent.append(message := page.harmless(message).strip())
 
         async def stream() -> None:
-            path = await self.show(session_id, catch_up=False)
-            await self._rewrite(path, lambda text: f"{text}{message}\n")
-            answer.sent.append(message)
-            await self._stream(path, answer)
+            await self.show(session_id, message)
+            await self._stream(self._path(session_id), answer)
 
         self._background.start(stream())
 
@@ -101,12 +107,36 @@ class ChatPages:
         ]
         return {"isIncomplete": True, "items": items}
 
+    def _path(self, session_id: str) -> Path:
+        if not self.owns(path := self._service.project.chat_pages / f"{session_id}.md"):
+            raise BadRequest(f"{session_id} is no session id.")
+        return path
+
+    def _on_buffer(self, path: Path) -> None:
+        """A page that is opened like any other file catches up too."""
+        if not self._workspace.buffers.is_open(path):
+            self._open.discard(path)
+        elif path not in self._open and self.owns(path):
+            self._open.add(path)
+            self._background.start(self._catch_up(path))
+
+    async def _catch_up(self, path: Path) -> None:
+        async with self._writers[path]:
+            if path.stem not in self.answers:
+                await self._rewrite(
+                    path, partial(page.caught_up, history=self._service.open_session(path.stem).history)
+                )
+
+    def _draft(self, path: Path) -> str:
+        found = self._workspace.read_now(path)
+        return page.draft(found.text) if found else ""
+
     def _send(self, path: Path) -> None:
-        found, session_id = self._workspace.read_now(path), path.stem
-        message = page.draft(found.text) if found else ""
-        answer = self.answers.get(session_id)
-        if not message or (answer and message in answer.sent):
-            return self._connection.show(f"Type a message under the last `{page.YOU}` heading, then pick Send.")
+        message, answer = self._draft(path), self.answers.get(session_id := path.stem)
+        if answer and message in answer.sent:  # picked twice
+            return None
+        if not message:
+            return self._screen.say(f"First type a message under the last `{page.YOU}`.")
         if answer and not answer.ended:
             if not self._questions.answer_in_words(session_id, message):
                 self._service.steer(session_id, message)
@@ -128,42 +158,40 @@ class ChatPages:
                     yield Attachment(uri=self._workspace.uri(path), range=ends and Range(start=ends[0], end=ends[1]))
 
     async def _stream(self, path: Path, answer: Answer) -> None:
-        start = 0  # of the part of the answer that belongs under the latest heading
-        shown = ""
+        shown, ended = "", False
         try:
-            while True:
-                answer.changed.clear()
-                ended = answer.ended
-                while answer.sent:
-                    await self._rewrite(path, partial(page.with_turn_opened, sent=answer.sent[0]))
-                    del answer.sent[0]
-                    start, shown = start + len(shown), ""
-                    await self._show_end(path)
-                if (text := answer.text[start:]) != shown:
-                    await self._rewrite(path, partial(page.with_answer, shown=shown, answer=text))
-                    shown = text
-                if ended:
-                    return
-                await asyncio.sleep(_PAUSE)
-                await answer.changed.wait()
+            async with self._writers[path]:  # the end of one answer comes before the start of the next
+                while not ended:
+                    answer.changed.clear()
+                    ended = answer.ended
+                    while answer.sent:
+                        await self._rewrite(path, partial(page.with_turn_opened, sent=answer.sent[0]))
+                        del answer.sent[0]
+                        answer.leave_behind(len(shown))
+                        shown = ""
+                        if not self._draft(path):  # or the user is typing there already
+                            await self._show_end(path)
+                    if (text := answer.text) != shown:
+                        await self._rewrite(path, partial(page.with_answer, shown=shown, answer=text))
+                        shown = text
+                    if not ended:
+                        await asyncio.sleep(_PAUSE)
+                        await answer.changed.wait()
         finally:
             if self.answers.get(path.stem) is answer:
                 del self.answers[path.stem]
 
     async def _rewrite(self, path: Path, change: Callable[[str], str]) -> None:
-        async with self._writing:
-            while found := await self._workspace.read(path):
-                after = with_line_ends(to_lf(change(found.text)), found.held)
-                [outcome] = await self._editor.apply([FileEdit("edit", path, found.held, after, found.version)])
-                if outcome.state == "applied":
-                    return
-                if outcome.state == "refused":
-                    raise AgentError(
-                        f"The editor did not take the answer into the chat ({outcome.reason or 'no reason'})."
-                    )
+        while (found := await self._workspace.read(path)) and (text := change(found.text)) != found.text:
+            edit = FileEdit("edit", path, found.held, with_line_ends(text, found.held), found.version)
+            [outcome] = await self._editor.apply([edit])
+            if outcome.state == "applied":
+                return
+            if outcome.state == "refused":
+                raise AgentError(f"The editor did not take the answer into the chat ({outcome.reason or 'no reason'}).")
+            await asyncio.sleep(_PAUSE)
 
     async def _show_end(self, path: Path) -> None:
         found = await self._workspace.read(path)
-        end = Position(line=found.text.count("\n") if found else 0, character=0)
-        params = {"uri": self._workspace.uri(path), "takeFocus": True, "selection": Range(start=end, end=end)}
-        await self._connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params)
+        lines = (found.text if found else "").removesuffix("\n").split("\n")  # Neovim has no line after the final break
+        await self._screen.focus(path, Position(line=len(lines) - 1, character=self._workspace.ruler.width(lines[-1])))

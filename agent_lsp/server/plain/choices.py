@@ -7,3 +7,4 @@ from typing import NamedTuple
 class Choice(NamedTuple):
     title: str
     take: Callable[[], object]  # harmless once its question is closed, since a menu can stay open
+    urgent: bool = True  # listed ahead of the actions that start a run

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types as lsp
 
-from agent_lsp.agent.requests import ActionParams, DecideParams
+from agent_lsp.agent.requests import ActionParams
 from agent_lsp.agent.service import Service
 from agent_lsp.editor import Answer, Editor, Question, Range
 from agent_lsp.errors import BadRequest
@@ -20,13 +20,12 @@ from agent_lsp.server.plain.chat import ChatPages
 from agent_lsp.server.plain.choices import Choice
 from agent_lsp.server.plain.questions import Questions
 from agent_lsp.server.plain.reviews import Reviews
-from agent_lsp.server.plain.showing import shown_folder
-from agent_lsp.tools.output import shorten
+from agent_lsp.server.plain.screen import MESSAGE_WIDTH, Screen
+from agent_lsp.tools.output import one_line
 from agent_lsp.wire import new_id
 
 _CHOICES_KEPT = 500
 _UNDO_DEPTH = 50
-_FITS_A_MESSAGE = 160
 
 
 class PlainEditor:
@@ -34,39 +33,47 @@ class PlainEditor:
         self, connection: Connection, client: Client, service: Service, editor: Editor, background: Background
     ) -> None:
         self.client = client
-        self._connection, self._service, self._editor, self._background = connection, service, editor, background
-        self.questions = Questions(connection, service.workspace)
-        self.reviews = Reviews(connection, service.workspace, self.questions, self._decide)
-        self.pages = ChatPages(connection, service, editor, self.questions, background)
+        self._service, self._editor, self._background = service, editor, background
+        self._screen = Screen(connection, client, service.workspace, background)
+        self.questions = Questions(connection, client, service.workspace, self._screen)
+        self.reviews = Reviews(connection, service, self.questions, self._screen, background)
+        self.pages = ChatPages(service, editor, self.questions, self._screen, background)
         self._offered: OrderedDict[str, Callable[[], object]] = OrderedDict()
         self._undoable: deque[str] = deque(maxlen=_UNDO_DEPTH)
-        self._action_runs: set[str] = set()
+        self._actions: dict[str, str] = {}  # by run, for those that have no page
         self._left_pending: str | None = None  # the latest session whose edits were never decided on
+        self._unread: ResultEvent | None = None  # the latest that said more than a message can show
 
     def owns(self, path: Path) -> bool:
-        return self.pages.owns(path) or path.parent.parent == shown_folder()
+        return self.pages.owns(path) or self._screen.owns(path)
 
     async def ask(self, question: Question) -> Answer:
         if answer := self.pages.answers.get(question.session_id):
-            answer.paragraph("\n".join(f"> {line}" for line in question.question.splitlines()))
+            options = question.options if question.kind == "question" else []
+            answer.quote("\n".join([question.question, *(f"- {option}" for option in options)]))
         return await self.questions.ask(question, has_page=bool(answer))
 
     def open_chat(self, params: ActionParams) -> None:
         self._background.start(self.pages.open(params))
 
-    def choices(self, path: Path, place: Range) -> Iterator[tuple[str, str]]:
-        """Each title, with the key that `choose` takes."""
+    def choices(self, path: Path, place: Range) -> Iterator[tuple[Choice, str]]:
+        """Each with the key that `choose` takes. Of two with one title, only the first is offered."""
+        self._screen.user_is_in(path)
+        # Send is first, so that the keys that always send a message never allow a command that has just come up.
         parts = (
-            self.reviews.choices(path, place),
-            self.questions.choices(),
             self.pages.choices(path),
+            self.reviews.choices(path, place),
+            self.questions.choices(path),
             self._controls(),
         )
+        by_title: dict[str, Choice] = {}
         for choice in (choice for part in parts for choice in part):
+            by_title.setdefault(choice.title, choice)
+        for choice in by_title.values():
             self._offered[key := new_id()] = choice.take
             if len(self._offered) > _CHOICES_KEPT:
                 self._offered.popitem(last=False)
-            yield choice.title, key
+            yield choice, key
 
     def choose(self, key: str) -> None:
         if key not in self._offered:
@@ -81,27 +88,31 @@ class PlainEditor:
         if isinstance(event, StartEvent) and event.action and event.agent == "ask":
             self.pages.explain(event.session_id, event.message)
         elif isinstance(event, StartEvent) and event.action:
-            self._action_runs.add(event.run_id)
+            self._actions[event.run_id] = event.action
         elif isinstance(event, CheckpointEvent) and event.run_id not in self._undoable:
             self._undoable.append(event.run_id)
         elif isinstance(event, NoticeEvent) and not answer:
-            self._connection.show(event.content)
+            self._screen.say(event.content)
         elif isinstance(event, ResultEvent):
             if any(change.status == "pending" for change in event.changes):
                 self._left_pending = event.session_id
-            if event.run_id in self._action_runs:
-                self._action_runs.remove(event.run_id)
-                self._report(event)
+            if action := self._actions.pop(event.run_id, None):
+                self._report(event, action)
 
-    def _report(self, result: ResultEvent) -> None:
-        if text := ending(result):
-            self._connection.show(text, lsp.MessageType.Error if result.error else lsp.MessageType.Info)
-        elif not result.changes and len(result.text) > _FITS_A_MESSAGE:
-            self._background.start(self.pages.show(result.session_id))
+    def _report(self, result: ResultEvent, action: str) -> None:
+        text = ending(result) or result.text.strip()
+        fits = len(text) <= MESSAGE_WIDTH and "\n" not in text
+        self._unread = None if fits else result
+        if result.error:
+            self._screen.say(text, lsp.MessageType.Error)
         elif result.changes and all(change.status == "rejected" for change in result.changes):
-            self._connection.show("Nothing was changed.")
-        elif result.text:
-            self._connection.show(shorten(result.text, _FITS_A_MESSAGE))
+            self._screen.say("Nothing was changed.")
+        elif fits or action == "document":
+            self._screen.say(text or "Done.")
+        elif result.changes:
+            self._screen.say(one_line(text, MESSAGE_WIDTH))
+        else:
+            self._read(result)
 
     def _controls(self) -> Iterator[Choice]:
         if self.client.has_panel:
@@ -109,17 +120,20 @@ class PlainEditor:
         if runs := list(self._service.runs.values()):
             yield Choice("Stop the agent", lambda: [run.cancel() for run in runs])
             return
-        if self._undoable:
-            yield Choice("Undo the agent's last change", partial(self._undo, self._undoable[-1]))
         if self._left_pending:
             yield Choice("Review the agent's pending changes", partial(self._review_pending, self._left_pending))
+        if self._unread:
+            yield Choice("Show the agent's whole message", partial(self._read, self._unread), urgent=False)
+        if self._undoable:
+            yield Choice("Undo the agent's last change", partial(self._undo, self._undoable[-1]), urgent=False)
 
-    def _decide(self, params: DecideParams) -> None:
-        self._background.start(self._service.decide(params))
+    def _read(self, result: ResultEvent) -> None:
+        self._unread = None
+        self._background.start(self.pages.show(result.session_id, remark=ending(result)))
 
     def _undo(self, run_id: str) -> None:
         async def undo() -> None:
-            self._connection.show((await self._service.undo(run_id, self._editor)).message)
+            self._screen.say((await self._service.undo(run_id, self._editor)).message)
 
         if run_id in self._undoable:
             self._undoable.remove(run_id)

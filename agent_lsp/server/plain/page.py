@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from os.path import commonprefix
+from contextlib import suppress
 
 from agent_lsp.messages import Message
+from agent_lsp.text.diff import common_ends
+from agent_lsp.tools.output import visible
 
 YOU, AGENT = "## You", "## Agent"
-NEW_PAGE = f"# Chat\n\nType at the end, then pick the code action Send. @path attaches a file.\n\n{YOU}\n\n"
+NEW_PAGE = f"# Chat\n\nType at the end, then pick the code action Send. @ attaches a file.\n\n{YOU}\n\n"
 
 _YOU_LINE = re.compile(rf"^{YOU}[ \t]*$", re.MULTILINE)
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+?))(?::(\d+)(?:-(\d+))?)?(?=[.,;:!?)]*(?:\s|$))')
+_MISLEADING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def _last_heading(text: str) -> re.Match[str] | None:
@@ -23,19 +26,25 @@ def draft(text: str) -> str:
 
 
 def mentions(message: str) -> Iterable[tuple[str, range | None]]:
-    for quoted, bare, first, last in _MENTION.findall(message):
-        yield quoted or bare, range(max(int(first), 1) - 1, int(last or first)) if first else None
+    for in_quotes, bare, first, last in _MENTION.findall(message):
+        yield in_quotes or bare, range(max(int(first), 1) - 1, int(last or first)) if first else None
 
 
 def mention(name: str) -> str:
     return f'@"{name}"' if re.search(r"\s", name) else f"@{name}"
 
 
+def with_draft(text: str, addition: str) -> str:
+    return text.removesuffix("\n") + "\n" * (not text.endswith("\n\n")) + f"{addition}\n" if addition else text
+
+
 def with_turn_opened(text: str, sent: str) -> str:
     """Put the two headings after the message that was sent. What has been typed since starts the next one."""
-    at = text.rfind(sent) if sent else -1
+    heading = _last_heading(text)
+    at = text.find(sent, heading.end() if heading else 0)
     end = at + len(sent) if at >= 0 else len(text.rstrip())
-    return f"{text[:end]}\n\n{AGENT}\n\n\n\n{YOU}\n\n" + text[end:].lstrip("\n")
+    head = f"{text[: heading.end()]}\n\n{text[heading.end() : end].lstrip()}" if heading else text[:end]
+    return f"{head}\n\n{AGENT}\n\n\n\n{YOU}\n\n" + text[end:].lstrip()
 
 
 def with_answer(text: str, shown: str, answer: str) -> str:
@@ -43,19 +52,32 @@ def with_answer(text: str, shown: str, answer: str) -> str:
     if not (heading := _last_heading(text)):
         return with_answer(f"{text}\n\n{YOU}\n\n", shown, answer)
     head = text[: heading.start()].removesuffix("\n").removesuffix("\n")
-    kept = len(commonprefix([shown, answer]))
+    kept = common_ends(shown, answer)[0]
     return head.removesuffix(shown[kept:]) + answer[kept:] + (text[len(head) :] if head else f"\n\n{text}")
 
 
-def caught_up(text: str, history: Iterable[Message]) -> str:
-    """Add the messages that a page lacks because its buffer was never saved."""
-    said = [(one.role, one.content.strip()) for one in history if not one.metadata.internal and one.content.strip()]
-    at = count = 0
-    while count < len(said) and (found := text.find(said[count][1], at)) >= 0:
-        at, count = found + len(said[count][1]), count + 1
-    heading = YOU
-    for role, content in said[count:]:
+def caught_up(text: str, history: Iterable[Message], remark: str | None = None) -> str:
+    """Add the messages after the last one that a page has: it lacks them if its buffer was never saved."""
+    said = [(one.role, harmless(one.content).strip()) for one in history if not one.metadata.internal]
+    said = [(role, content) for role, content in said if content and role in ("user", "assistant")]
+    said += [("assistant", quoted(remark))] if remark else []
+    lines, at, known = [line.strip() for line in text.split("\n")], 0, 0
+    for count, (_, content) in enumerate(said, 1):
+        with suppress(ValueError):  # one line will do, as the user may have edited the others
+            at, known = lines.index(max(map(str.strip, content.split("\n")), key=len), at) + 1, count
+    parts, heading = [text.rstrip()], YOU
+    for role, content in said[known:]:
         wanted = YOU if role == "user" else AGENT
-        text = "\n\n".join([text.rstrip(), *([wanted] if wanted != heading else []), content])
+        parts += [content] if wanted == heading else [wanted, content]
         heading = wanted
-    return f"{text}\n\n{YOU}\n\n" if said[count:] else text
+    return "\n\n".join([*parts, YOU, ""]) if said[known:] else text
+
+
+def quoted(text: str) -> str:
+    """What the program says, as opposed to the model."""
+    return "\n".join(f"> {line}".rstrip() for line in harmless(text).split("\n"))
+
+
+def harmless(text: str) -> str:
+    """Spells out what could hide or reorder text. Joiners stay, since scripts and emoji need them."""
+    return _MISLEADING.sub(lambda found: visible(found[0]), text.replace("\r", ""))

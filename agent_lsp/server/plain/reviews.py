@@ -1,6 +1,6 @@
 """A review as a diff file, a diagnostic on each hunk, and code actions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,57 +9,77 @@ from typing import Any
 from lsprotocol import types as lsp
 
 from agent_lsp.agent.requests import DecideParams
-from agent_lsp.editor import Range, Review, ReviewFile, ReviewHunk, Verdict
+from agent_lsp.agent.service import Service
+from agent_lsp.editor import Position, Range, Review, ReviewFile, ReviewHunk, Verdict
+from agent_lsp.server.background import Background
 from agent_lsp.server.connection import Connection
 from agent_lsp.server.plain.choices import Choice
-from agent_lsp.server.plain.questions import Questions
-from agent_lsp.server.plain.showing import shown_file
+from agent_lsp.server.plain.questions import Asking, Questions, reminder
+from agent_lsp.server.plain.screen import Screen
 from agent_lsp.text.positions import selected_lines
-from agent_lsp.text.unified import DiffLine, unified_diff
+from agent_lsp.text.unified import CONTEXT, DiffLine, unified_diff
+from agent_lsp.tools.output import visible
 from agent_lsp.workspace.offload import offload
-from agent_lsp.workspace.view import Workspace
 
 OWN_SOURCE = "agent-lsp"
 _LINES_IN_A_MARK = 8
+_MARK_LENGTH = 1000
 
 
 @dataclass(slots=True)
 class _Shown:
     review: Review
     diff: list[DiffLine]
-    diff_path: Path | None = None
+    diff_path: Path
+
+    @property
+    def undecided(self) -> list[str]:
+        return [hunk.id for file in self.review.files for hunk in file.hunks]
+
+    def hunks_in_diff(self, lines: range) -> set[str | None]:
+        """Those on these lines or, from a header or a line of context, the nearest."""
+        for reach in range(CONTEXT + 1):
+            for start, stop in ((lines.start, lines.stop + reach), (max(lines.start - reach, 0), lines.stop)):
+                if ids := {line.hunk_id for line in self.diff[start:stop] if line.hunk_id}:
+                    return {*ids}
+        return set()
+
+    def first_of(self, ids: set[str], after: int = 0) -> Position:
+        """Where the next of these hunks starts in the diff."""
+        places = [at for at, line in enumerate(self.diff) if line.hunk_id in ids and not line.text.startswith("@@")]
+        return Position(line=min(places, key=lambda at: (at < after, at), default=0), character=0)
 
 
 class Reviews:
     def __init__(
-        self,
-        connection: Connection,
-        workspace: Workspace,
-        questions: Questions,
-        decide: Callable[[DecideParams], object],
+        self, connection: Connection, service: Service, questions: Questions, screen: Screen, background: Background
     ) -> None:
-        self._connection, self._workspace, self._questions, self._decide = connection, workspace, questions, decide
+        self._connection, self._service, self._workspace = connection, service, service.workspace
+        self._questions, self._screen, self._background = questions, screen, background
         self._open: dict[str, _Shown] = {}
         self._marked: set[str] = set()
 
     async def review(self, review: Review) -> Verdict:
-        diff = await offload(sum(len(file.before) + len(file.after) for file in review.files), _diff, review)
-        shown = self._open[review.review_id] = _Shown(review, diff)
+        diff, text = await offload(sum(len(file.before) + len(file.after) for file in review.files), _diff, review)
         names = [file.path for file in review.files]
-        question = f"Apply the agent's changes to {', '.join(names) if len(names) < 4 else f'{len(names)} files'}?"
-        try:
-            self._mark()
-            async with shown_file(self._connection, "review.diff", "".join(f"{line.text}\n" for line in diff)) as path:
-                shown.diff_path = path
-                answer = await self._questions.wait(
-                    question,
-                    {"Apply": "yes", "Discard": "no"},
-                    {"Accept all changes": "yes", "Reject all changes": "no"},
-                )
-        finally:
-            del self._open[review.review_id]
-            self._mark()
-        return Verdict(accepted=[hunk.id for file in review.files for hunk in file.hunks] if answer == "yes" else [])
+        subject = ", ".join(names) if len(names) < 4 else f"{len(names)} files"
+        with self._screen.temporary("review.diff", text) as path:
+            shown = self._open[review.review_id] = _Shown(review, diff, path)
+            asking = Asking(
+                f"Apply the agent's changes to {subject}?",
+                {"Apply": "yes", "Discard": "no"},
+                {"Accept all changes": "yes", "Reject all changes": "no"},
+                reminder(f"Apply the changes to {subject}?"),
+                partial(self._screen.show_beside, path, shown.first_of(set(shown.undecided))),
+                {path, *(self._workspace.buffers.path(file.uri) for file in review.files)},
+            )
+            try:
+                self._mark()
+                answer = await self._questions.wait(asking)
+            finally:
+                del self._open[review.review_id]
+                self._mark()
+        return Verdict(accepted=shown.undecided if answer == "yes" else [])
 
     def changed(self, review: Review) -> None:
         if shown := self._open.get(review.review_id):
@@ -68,8 +88,9 @@ class Reviews:
 
     def choices(self, path: Path, place: Range) -> Iterator[Choice]:
         lines = selected_lines(place)
-        for review_id, shown in self._open.items():
-            pointed_at = {line.hunk_id for line in shown.diff[lines.start : lines.stop] if path == shown.diff_path}
+        for shown in reversed(self._open.values()):
+            in_diff = lines if path == shown.diff_path else None
+            pointed_at = shown.hunks_in_diff(in_diff) if in_diff else set()
             ids = [
                 hunk.id
                 for file in shown.review.files
@@ -77,8 +98,20 @@ class Reviews:
                 if hunk.id in pointed_at or (_touches(hunk, lines) and self._workspace.buffers.path(file.uri) == path)
             ]
             if ids:
-                yield Choice("Accept this change", partial(self._decide, DecideParams(review_id=review_id, accept=ids)))
-                yield Choice("Reject this change", partial(self._decide, DecideParams(review_id=review_id, reject=ids)))
+                yield Choice("Accept this change", partial(self._decide, shown, ids, [], in_diff))
+                yield Choice("Reject this change", partial(self._decide, shown, [], ids, in_diff))
+
+    def _decide(self, shown: _Shown, accept: list[str], reject: list[str], in_diff: range | None) -> None:
+        async def decide() -> None:
+            left = set(shown.undecided).difference(accept, reject)
+            await self._service.decide(DecideParams(review_id=review_id, accept=accept, reject=reject))
+            if left and review_id in self._open:
+                if in_diff:
+                    await self._screen.focus(shown.diff_path, shown.first_of(left, in_diff.start))
+                self._connection.show(f"{'Accepted' if accept else 'Rejected'}. Changes left: {len(left)}.")
+
+        if (review_id := shown.review.review_id) in self._open:
+            self._background.start(decide())
 
     def _mark(self) -> None:
         marks: dict[str, list[dict[str, Any]]] = {uri: [] for uri in self._marked}
@@ -88,7 +121,7 @@ class Reviews:
                     "range": hunk.range,
                     "severity": lsp.DiagnosticSeverity.Information.value,
                     "source": OWN_SOURCE,
-                    "message": _describe(file, hunk),
+                    "message": visible(_describe(file, hunk)),
                 }
                 for hunk in file.hunks
             )
@@ -97,8 +130,11 @@ class Reviews:
         self._marked = {uri for uri, diagnostics in marks.items() if diagnostics}
 
 
-def _diff(review: Review) -> list[DiffLine]:
-    return [line for file in review.files for line in unified_diff(file)]
+def _diff(review: Review) -> tuple[list[DiffLine], str]:
+    diff = [line for file in review.files for line in unified_diff(file)]
+    # A control character could hide a part of a line, and a line break in a file's name could forge one.
+    shown = (line.text if line.text.isprintable() else visible(line.text).replace("\n", "\\n") for line in diff)
+    return diff, "".join(f"{line}\n" for line in shown)
 
 
 def _touches(hunk: ReviewHunk, lines: range) -> bool:
@@ -113,10 +149,7 @@ def _describe(file: ReviewFile, hunk: ReviewHunk) -> str:
     if file.kind == "delete":
         return "The agent would delete this file."
     if not hunk.new_lines:
-        return (
-            "The agent would delete these lines."
-            if hunk.old_lines
-            else f"The agent would move this to {file.new_path}."
-        )
-    shown = "\n".join(hunk.new_lines[:_LINES_IN_A_MARK]) + "\n…" * (len(hunk.new_lines) > _LINES_IN_A_MARK)
-    return f"The agent would {'change this to' if hunk.old_lines else 'insert'}:\n{shown}"
+        return f"The agent would {'delete these lines' if hunk.old_lines else f'move this to {file.new_path}'}."
+    whole = "\n".join(hunk.new_lines)
+    shown = "\n".join(hunk.new_lines[:_LINES_IN_A_MARK])[:_MARK_LENGTH]
+    return f"The agent would {'change this to' if hunk.old_lines else 'insert'}:\n{shown}" + "\n…" * (shown != whole)

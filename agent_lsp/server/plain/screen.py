@@ -1,0 +1,97 @@
+"""Puts files in front of the user, and takes them away again."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from lsprotocol import types as lsp
+
+from agent_lsp.editor import Position, Range
+from agent_lsp.server.background import Background
+from agent_lsp.server.client import Client
+from agent_lsp.server.connection import Connection
+from agent_lsp.tools.output import visible
+from agent_lsp.user_files import cache_folder
+from agent_lsp.wire import new_id
+from agent_lsp.workspace.view import Workspace
+
+# What 80 columns leave of a message. Past that Helix cuts it off, and Neovim stops until a key is pressed.
+MESSAGE_WIDTH = 62
+_SHOWING_TIME = 2
+_TYPING_PAUSE = 1.0
+
+
+class Screen:
+    def __init__(self, connection: Connection, client: Client, workspace: Workspace, background: Background) -> None:
+        self._connection, self._client, self._workspace, self._background = connection, client, workspace, background
+        # Told not to take the focus, Helix takes it all the same, in a new split that no message can close.
+        self._one_window = client.name == "helix"
+        self._current: Path | None = None
+        self._workplace: Path | None = None  # the latest current file that is not a temporary one
+        self._changed_at = 0.0
+        workspace.buffers.watchers.add(self._note_change)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return cache_folder().resolve() / "shown"
+
+    def owns(self, path: Path) -> bool:
+        return path.parent.parent == self._folder
+
+    def user_is_in(self, path: Path) -> None:
+        self._current = path
+        if not self.owns(path):
+            self._workplace = path
+
+    def say(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
+        self._connection.show(visible(text), kind)
+
+    async def focus(self, path: Path, at: Position | None = None) -> None:
+        self.user_is_in(path)
+        await self._show(path, at, take_focus=True)
+
+    async def show_beside(self, path: Path, at: Position | None = None) -> None:
+        if not self._one_window:
+            return await self._show(path, at, take_focus=False)
+        # Helix also leaves insert mode, so the rest of a word would run as commands.
+        while (left := self._changed_at + _TYPING_PAUSE - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left)
+        return await self.focus(path, at)
+
+    @contextmanager
+    def temporary(self, name: str, text: str) -> Iterator[Path]:
+        """A file to show. Each has a new path, as few editors reload a changed file."""
+        path = self._folder / new_id() / name
+        path.parent.mkdir(parents=True)
+        path.write_text(text, "utf-8", newline="")
+        try:
+            yield path
+        finally:
+            self._take_away(path)
+
+    def _take_away(self, path: Path) -> None:
+        def remove(*_: object) -> None:
+            shutil.rmtree(path.parent, ignore_errors=True)
+
+        if self._one_window:
+            if self._current == path and self._workplace:
+                self._background.start(self.focus(self._workplace))
+        elif "delete" in self._client.operations and self._workspace.buffers.is_open(path):
+            # An editor that deletes a file closes its window too.
+            edit = {"documentChanges": [{"kind": "delete", "uri": self._workspace.uri(path)}]}
+            closing = self._connection.try_request(lsp.WORKSPACE_APPLY_EDIT, {"edit": edit})
+            return self._background.start(closing).add_done_callback(remove)
+        return remove()
+
+    async def _show(self, path: Path, at: Position | None, take_focus: bool) -> None:
+        selection = {"selection": Range(start=at, end=at)} if at else {}
+        params = {"uri": self._workspace.uri(path), "takeFocus": take_focus, **selection}
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params), _SHOWING_TIME)
+
+    def _note_change(self, _: Path) -> None:
+        self._changed_at = time.monotonic()
