@@ -3,17 +3,18 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes
+
+_FILE_URI = re.compile(r"file:(?://(?P<host>[^/?#]*))?+(?P<path>[^?#]+)", re.IGNORECASE)  # urlsplit raises on odd hosts
 
 
 def spelled_path(uri: str) -> Path:
     """A buffer with no file, such as `untitled:Untitled-1`, gets a relative path, which no real file has here."""
-    parts = urlsplit(uri)
-    if parts.scheme != "file" or not parts.path:
+    if not (parts := _FILE_URI.match(uri)):
         return Path(uri if ":" in uri else f"unknown:{uri}")
-    path = os.fsdecode(unquote_to_bytes(parts.path)).replace("\0", "")
-    if parts.netloc not in ("", "localhost"):
-        return Path(f"//{parts.netloc}{path}")
+    path = os.fsdecode(unquote_to_bytes(parts["path"])).replace("\0", "")
+    if parts["host"] not in (None, "", "localhost"):
+        return Path(f"//{parts['host']}{path}")
     return Path(re.sub(r"^/(?=[A-Za-z]:)", "", path) if os.name == "nt" else path)
 
 
