@@ -1,6 +1,7 @@
 """A conversation, in the one form that is stored and that every provider translates from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,13 +11,17 @@ from agent_lsp.wire import Wire, new_id, now_ms
 Role = Literal["system", "user", "assistant", "tool"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     """A tool as the model is told of it. `parameters` is a JSON Schema."""
 
     name: str
     description: str
     parameters: dict[str, Any]
+
+    @cached_property
+    def signature(self) -> str:
+        return repr(self)
 
 
 class ToolCall(Wire):

@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +35,7 @@ class Project:
         self.providers = Providers()
         self.toolbox = Toolbox(guard.root, self.providers.key_variables)
         self._definitions = Definitions(guard, BUILT_IN, RESERVED)
+        self.complain: Callable[[Complaints], None] | None = None  # without it, a run tells of them in notices
         self._said: set[str] = set()
         self._in_force: Loaded | None = None
         self._mcp_awaited: object = {}
@@ -58,12 +60,16 @@ class Project:
             logging.getLogger("agent_lsp").setLevel(loaded.settings.log_level.upper())
         return loaded
 
-    def definitions(self) -> Found:
-        return self._definitions.load(self.load().trusted)
+    def look(self) -> tuple[Loaded, Found]:
+        """The settings and the definitions, as their files are now."""
+        loaded = self.load()
+        return loaded, self._definitions.load(loaded.trusted)
 
-    def new_complaints(self) -> Complaints:
+    def definitions(self) -> Found:
+        return self.look()[1]
+
+    def new_complaints(self, loaded: Loaded, found: Found) -> Complaints:
         """What is wrong with the settings and the definitions, each said once for as long as it lasts."""
-        loaded, found = self.load(), self.definitions()
         problems = [*filter(None, [loaded.problem]), *found.broken.values()]
         keys = [f"`{'`, `'.join(loaded.ignored)}` in {PROJECT_FOLDER}/config.toml"] if loaded.ignored else []
         ignored = "; ".join([*keys, *found.ignored])

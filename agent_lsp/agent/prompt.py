@@ -43,7 +43,7 @@ async def open_epoch(run: Run, tools: ToolList, active: Path | None) -> None:
         parts.append(f"## Skills\nCall load_skill before a task that one of these fits.\n{listing}")
     own = run.settings.providers.get(model.partition("/")[0]) or ProviderSettings()
     route = f"{model} {own.api} {own.base_url} {own.tool_format}"
-    basis = "\0".join([route, agent.name, *parts, *map(repr, tools)])
+    basis = "\0".join([route, agent.name, *parts, *(tool.signature for tool in tools)])
     fingerprint = f"{zlib.crc32(basis.encode(errors='replace')):08x}-{len(basis)}"
     epoch = session.conversation.epoch
     if epoch.fingerprint == fingerprint and session.tree:

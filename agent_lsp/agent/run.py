@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from agent_lsp.agent import small
@@ -12,11 +13,11 @@ from agent_lsp.agent.calls import CallHost
 from agent_lsp.agent.conversation import CHARS_PER_TOKEN
 from agent_lsp.agent.definitions import AgentDefinition
 from agent_lsp.agent.flushing import RUN, Flusher
-from agent_lsp.agent.project import Project
+from agent_lsp.agent.project import Complaints, Project
 from agent_lsp.agent.reporter import Reporter
 from agent_lsp.agent.session import Session
 from agent_lsp.editor import Editor
-from agent_lsp.errors import AgentError, DefinitionError, SettingsError
+from agent_lsp.errors import AgentError, BadRequest, DefinitionError, SettingsError
 from agent_lsp.events import ErrorEvent, Failure, FileChange, ResultEvent, StartEvent, StopReason, UsageEvent
 from agent_lsp.messages import Message, Metadata, Usage
 from agent_lsp.providers.base import Provider, Reply, Request
@@ -57,11 +58,14 @@ class Run:
     ) -> None:
         self.id = new_id()
         self.project, self.session, self.own = project, session, own
-        self._loaded, self.definitions = project.load(), project.definitions()
+        self._loaded, self.definitions = project.look()
+        agents = self.definitions.agents
+        if not (own.agent or task.agent in agents or f"agents/{task.agent}" in self.definitions.broken):
+            raise BadRequest(f"There is no agent {task.agent}. There are: {', '.join(agents)}.")
         self.settings = self._loaded.settings
         self.mask = project.providers.mask(self.settings)
         self.task = replace(task, message=self.redact(task.message))
-        self.agent = own.agent or self.definitions.agents.get(task.agent) or AgentDefinition(name=task.agent)
+        self.agent = own.agent or agents.get(task.agent) or AgentDefinition(name=task.agent)
         self.reporter = Reporter(editor, session.id, self.id, self.mask)
         self.flusher = Flusher(session, self.reporter)
         self.host = CallHost(self, project.toolbox.grants)
@@ -80,7 +84,7 @@ class Run:
     def approval(self) -> Approval:
         return self.session.approval or self.settings.approval
 
-    @property
+    @cached_property
     def profile(self) -> small.Profile:
         return (small.SMALL if self.provider.info.small else small.FULL).within(self.window)
 
@@ -196,12 +200,14 @@ class Run:
             self._started = True
             task, reporter = self.task, self.reporter
             reporter.emit(StartEvent, model=self.model, agent=self.agent.name, message=task.message, action=task.action)
-            complaints = self.project.new_complaints()
-            for problem in complaints.problems:
-                if problem != self._loaded.problem:
-                    reporter.notice(problem)
-            if complaints.untrusted:
-                reporter.notice(f"{complaints.untrusted} To trust it, run `agent-lsp trust` there.")
+            (self.project.complain or self._complain)(self.project.new_complaints(self._loaded, self.definitions))
+
+    def _complain(self, complaints: Complaints) -> None:
+        for problem in complaints.problems:
+            if problem != self._loaded.problem:  # that one ends the run
+                self.reporter.notice(problem)
+        if complaints.untrusted:
+            self.reporter.notice(f"{complaints.untrusted} To trust it, run `agent-lsp trust` there.")
 
     def _fail(self, error: AgentError) -> Failure:
         self._start()

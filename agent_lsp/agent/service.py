@@ -223,15 +223,16 @@ class Service:
         self._claims.close()
 
     def _start(self, session: Session, params: RunParams, editor: Editor, task: Task, own: Own | None) -> Run:
-        found = self.project.definitions()
-        if not (own and own.agent) and task.agent not in found.agents and f"agents/{task.agent}" not in found.broken:
-            raise BadRequest(f"There is no agent {task.agent}. There are: {', '.join(found.agents)}.")
         self._claims.take(session.id)
+        try:
+            run = self.runs[session.id] = Run(self.project, session, editor, task, own or Own(), self._on_run_end)
+        except BadRequest:
+            self._claims.release(session.id)
+            raise
         choices = session.choices
         choices.agent = params.agent or choices.agent
         choices.variables = choices.variables if params.variables is None else params.variables
         session.approval = params.approval or session.approval
-        run = self.runs[session.id] = Run(self.project, session, editor, task, own or Own(), self._on_run_end)
         self._keep(session)
         return run
 

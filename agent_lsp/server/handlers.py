@@ -11,6 +11,7 @@ from lsprotocol import types as lsp
 
 from agent_lsp import __version__
 from agent_lsp.agent.configuration import PROJECT_FOLDER
+from agent_lsp.agent.project import Complaints
 from agent_lsp.agent.service import Service
 from agent_lsp.errors import BadRequest
 from agent_lsp.server import params
@@ -104,11 +105,12 @@ class Served:
         on(lsp.TEXT_DOCUMENT_DID_CLOSE, params.OfDocument, lambda p: buffers.close(p.text_document.uri))
         on(lsp.TEXT_DOCUMENT_CODE_ACTION, params.CodeActions, self._menu.list)
         on(lsp.TEXT_DOCUMENT_COMPLETION, params.AtPosition, editor.plain.pages.complete)
-        on(lsp.WORKSPACE_EXECUTE_COMMAND, params.ExecuteCommand, self._execute)
+        on(lsp.WORKSPACE_EXECUTE_COMMAND, params.ExecuteCommand, self._menu.execute)
         on(lsp.WORKSPACE_DID_CHANGE_CONFIGURATION, params.DidChangeConfiguration, self._configure)
         on(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, params.DidChangeFolders, self._change_folders)
         on(lsp.WINDOW_WORK_DONE_PROGRESS_CANCEL, params.CancelProgress, self._cancel_progress)
-        serve_agent(connection, self.service, editor, self._complain)
+        serve_agent(connection, self.service, editor)
+        self.service.project.complain = self._show
 
     def _initialized(self, _: params.Nothing) -> None:
         self._complain()
@@ -130,10 +132,6 @@ class Served:
         if {PROJECT_FOLDER, APP} & set(spelled_path(uri).parts):
             self._complain()
 
-    def _execute(self, command: params.ExecuteCommand) -> dict[str, str] | None:
-        self._complain()
-        return self._menu.execute(command)
-
     def _configure(self, change: params.DidChangeConfiguration) -> None:
         if isinstance(change.settings, dict) and _SECTION in change.settings:
             self._section = change.settings[_SECTION]
@@ -153,7 +151,10 @@ class Served:
                 run.cancel()
 
     def _complain(self) -> None:
-        complaints = self.service.project.new_complaints()
+        project = self.service.project
+        self._show(project.new_complaints(*project.look()))
+
+    def _show(self, complaints: Complaints) -> None:
         for problem in complaints.problems:
             self._connection.show(problem, lsp.MessageType.Error)
         if complaints.untrusted:

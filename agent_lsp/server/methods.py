@@ -1,7 +1,6 @@
 """The `agent/*` requests: each checks its params and hands over to the service."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 from agent_lsp.agent import requests, results
@@ -12,11 +11,10 @@ from agent_lsp.server.connection import Connection
 from agent_lsp.server.params import Nothing
 
 
-def serve_agent(connection: Connection, service: Service, editor: Editor, before_run: Callable[[], None]) -> None:
+def serve_agent(connection: Connection, service: Service, editor: Editor) -> None:
     project = service.project
 
     async def chat(params: requests.ChatParams) -> dict[str, Any]:
-        before_run()
         run = service.chat(params, editor)
         try:
             await asyncio.shield(run.result)

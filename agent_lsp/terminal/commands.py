@@ -66,12 +66,12 @@ async def doctor(shell: Shell) -> int:
             shell.screen.say(f"{'ok ' if finding.ok else 'FIX'}  {finding.text}", "" if finding.ok else "red")
         return all(finding.ok for finding in findings)
 
-    loaded, found, config = project.load(), project.definitions(), project.configuration.user_file
+    (loaded, found), config = project.look(), project.configuration.user_file
     source = f"Yours are in {config}." if config.exists() else f"Yours would go in {config}."
     usable = report(Finding(not loaded.problem, loaded.problem or f"The settings are valid. {source}"))
     counts = f"Agents: {len(found.agents)}. Actions: {len(found.actions)}. Skills: {len(found.skills)}."
     defined = report(*[Finding(False, problem) for problem in found.broken.values()] or [Finding(True, counts)])
-    if untrusted := project.new_complaints().untrusted:
+    if untrusted := project.new_complaints(loaded, found).untrusted:
         shell.screen.say(f"note {untrusted} To trust it, run `agent-lsp trust`.", "yellow")
     try:
         healthy = report(Finding(True, f"The store opens. Sessions of this folder: {len(project.store.sessions()):,}."))
