@@ -14,7 +14,7 @@ from agent_lsp.editor import Diagnostic
 from agent_lsp.errors import ToolError
 from agent_lsp.events import MessageEvent, StopReason
 from agent_lsp.messages import Message, Metadata
-from agent_lsp.text.languages import Language, language_of
+from agent_lsp.text.languages import Language
 from agent_lsp.text.lines import count_lines
 from agent_lsp.text.positions import selected_lines
 from agent_lsp.tools.file_tool import existing_text, propose
@@ -29,8 +29,7 @@ async def act(params: ActionParams, action: ActionDefinition, run: Run) -> StopR
     files, attached = run.session.files, new_attachments(run)
     path = await attached.admit(params.uri)
     text = (await existing_text(files, path)).text
-    buffer = files.workspace.buffers.get(path)
-    language = language_of(path.name, buffer and buffer.language_id)
+    language = files.workspace.language(path)
     selection = params.range if params.range and params.range.start != params.range.end else None
     lines = selected_lines(selection) if selection else None
     if action is BUILT_IN.actions["document"] and language and language.documentable:

@@ -8,7 +8,6 @@ from agent_lsp.agent.built_in import BUILT_IN
 from agent_lsp.agent.definitions import ActionDefinition
 from agent_lsp.agent.project import Project
 from agent_lsp.editor import Diagnostic
-from agent_lsp.text.languages import language_of
 from agent_lsp.tools.output import one_line
 
 _MAX_FIXES = 5
@@ -40,7 +39,7 @@ def offers(project: Project, path: Path, selected: bool, diagnostics: Sequence[D
     buffer = workspace.buffers.get(path)
     if workspace.guard.is_secret(path) or (buffer and (not buffer.text or buffer.text.isspace())):
         return
-    language = language_of(path.name, buffer and buffer.language_id)
+    language = workspace.language(path)
     is_script = bool(buffer and buffer.text.startswith("#!"))
     is_code = is_script or bool(language and language.documentable) or path.suffix.lower() not in _NOT_CODE
     writable = project.load().settings.approval != "readOnly"

@@ -86,7 +86,8 @@
 
 (defun agent-lsp--visit (server uri)
   "The buffer of URI, reported to SERVER."
-  (let ((file (eglot-uri-to-path uri)))
+  (let ((file (eglot-uri-to-path uri))
+        (eglot--cached-server nil))       ; or Eglot would make SERVER the new buffer's own
     (with-current-buffer (or (find-buffer-visiting file) (find-file-noselect file t))
       (agent-lsp--report server)
       (current-buffer))))

@@ -3,7 +3,19 @@ local agent = {
   cmd = { 'agent-lsp' },
   -- One root for every file, since the chat page and the diff lie outside the project.
   root_dir = vim.fs.root(vim.fn.getcwd(), '.git') or vim.fn.getcwd(),
+  flags = { debounce_text_changes = 0 },
   handlers = {
+    -- Neovim's own handler stops at a message when typing has overtaken an edit.
+    ['workspace/applyEdit'] = function(_, params, context)
+      local document = params.edit.documentChanges[1].textDocument
+      local version = document and tonumber(document.version)
+      if version and version < vim.lsp.util.buf_versions[vim.uri_to_bufnr(document.uri)] then
+        return { applied = false }
+      end
+      local encoding = vim.lsp.get_client_by_id(context.client_id).offset_encoding
+      local applied, reason = pcall(vim.lsp.util.apply_workspace_edit, params.edit, encoding)
+      return { applied = applied, failureReason = reason }
+    end,
     -- Neovim's prompt would swallow typing and block the diff. Code actions answer instead.
     ['window/showMessageRequest'] = function()
       return vim.NIL

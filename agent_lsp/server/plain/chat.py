@@ -118,7 +118,8 @@ class ChatPages:
             self._open.discard(path)
         elif path not in self._open and self.owns(path):
             self._open.add(path)
-            self._background.start(self._catch_up(path))
+            if path.stem not in self.answers:
+                self._background.start(self._catch_up(path))
 
     async def _catch_up(self, path: Path) -> None:
         async with self._writers[path]:

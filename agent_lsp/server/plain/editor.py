@@ -1,5 +1,6 @@
 """Puts the parts together, and adds what a panel would otherwise show: how a run ended, stop and undo."""
 
+import asyncio
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from lsprotocol import types as lsp
 
 from agent_lsp.agent.requests import ActionParams
+from agent_lsp.agent.run import Run
 from agent_lsp.agent.service import Service
 from agent_lsp.editor import Answer, Editor, Question, Range
 from agent_lsp.errors import BadRequest
@@ -26,6 +28,7 @@ from agent_lsp.wire import new_id
 
 _CHOICES_KEPT = 500
 _UNDO_DEPTH = 50
+_AFTER_PROGRESS = 0.2  # seconds: Helix wipes its status line when a run's progress ends
 
 
 class PlainEditor:
@@ -97,7 +100,8 @@ class PlainEditor:
             if any(change.status == "pending" for change in event.changes):
                 self._left_pending = event.session_id
             if action := self._actions.pop(event.run_id, None):
-                self._report(event, action)
+                delay = _AFTER_PROGRESS if self.client.name == "helix" else 0
+                asyncio.get_running_loop().call_later(delay, self._report, event, action)
 
     def _report(self, result: ResultEvent, action: str) -> None:
         text = ending(result) or result.text.strip()
@@ -118,7 +122,7 @@ class PlainEditor:
         if self.client.has_panel:
             return
         if runs := list(self._service.runs.values()):
-            yield Choice("Stop the agent", lambda: [run.cancel() for run in runs])
+            yield Choice("Stop the agent", partial(_stop, runs))
             return
         if self._left_pending:
             yield Choice("Review the agent's pending changes", partial(self._review_pending, self._left_pending))
@@ -142,3 +146,8 @@ class PlainEditor:
     def _review_pending(self, session_id: str) -> None:
         self._left_pending = None
         self._background.start(self._service.pending(session_id, self._editor))
+
+
+def _stop(runs: list[Run]) -> None:
+    for run in runs:
+        run.cancel()

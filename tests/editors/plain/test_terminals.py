@@ -1,0 +1,112 @@
+"""The whole agent in real Helix, Emacs and Neovim with no plugin, beside a language's own server."""
+
+import subprocess
+import threading
+from contextlib import suppress
+
+import pytest
+
+from tests.editors.plain.users import Emacs, Helix, Neovim
+from tests.support.model import Say, edit, shell
+
+SOURCE = "def add(a, b):\n    return a + b\n\n\n" + "x = 0\n" * 8 + "\n\ndef half(a):\n    return a / BUG\n"
+DOCS = "1: Add two numbers.\n2: Halve a number."
+
+
+@pytest.fixture(params=[Helix, Emacs, Neovim])
+def user(request, home, project, user_config):
+    project.add({"calc.py": SOURCE, "notes.py": "colour = 'é😀 red'\n"})
+    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
+    user = request.param(home, project.root)
+    try:
+        user.sees("def add")
+        yield user
+    finally:
+        user.close()
+
+
+def saved(user, name, holds):
+    user.save_all()
+
+    def read():
+        with suppress(FileNotFoundError):  # an editor moves the old file away first
+            return (text := (user.root / name).read_text()) and holds(text) and text
+
+    return user.wait(read)
+
+
+def test_document_review_undo_and_fix(user, model):
+    model.script(DOCS, DOCS, edit("calc.py", "BUG", "2"), "Mended.")
+    user.pick("Document this file")
+    user.sees('+    """Halve a number."""')
+    user.pick("Accept this change")  # in Helix from the diff, elsewhere from the file
+    user.sees("Changes left: 1")
+    user.pick("Reject all changes")
+    user.sees_no("review.diff")
+    text = saved(user, "calc.py", lambda text: text != SOURCE)
+    assert text == SOURCE.replace("b):\n", 'b):\n    """Add two numbers."""\n')
+
+    user.pick("Undo the agent")
+    user.sees_no("Add two numbers")
+    user.pick("Document this file")
+    user.pick("Accept all changes")
+    user.sees("Documented 2 symbols")
+    user.sees_no("review.diff")
+    assert saved(user, "calc.py", lambda text: "Halve" in text).count('"""') == 4
+
+    user.go_to_line(18)
+    user.pick("Fix: ")
+    user.pick("Accept all changes")
+    user.sees("Mended.")
+    assert "BUG is undefined" in model.prompt(2)
+    saved(user, "calc.py", lambda text: "a / 2" in text)
+
+
+def test_a_chat_that_ends_in_an_edit_and_a_command(user, model):
+    typed = threading.Event()
+    calls = [edit("notes.py", "red", "blue"), shell("cp notes.py copy.txt")]
+    model.script(Say("It is red.", first=lambda: typed.wait(60)), Say("Changing it.", calls), "It is blue now.")
+    user.pick("Open chat")
+    user.sees("## You")
+    user.type("Which colour is in")
+    user.complete(" @not", "notes.py")
+    user.pick("Send")
+    user.sees("## Agent")
+    user.wait(user.is_on_a_blank_line)
+    user.type("Make it blue")
+    typed.set()
+    user.sees("It is red.")
+    assert "é😀 red" in model.prompt(0)
+
+    user.pick("Send")
+    user.sees("+colour")
+    user.pick("Accept all changes")
+    user.pick("Allow: cp")
+    user.sees("a command is waiting")
+    user.save_all()
+    user.sees("It is blue now.")
+    assert (user.root / "copy.txt").read_text() == "colour = 'é😀 blue'\n"
+    assert model.requests[1]["messages"][-1]["content"] == "Make it blue"
+    assert "review.diff" not in user.screen
+
+
+def test_explain_stop_and_resume_an_unsaved_page(user, model):
+    model.script("It adds two numbers.", Say("Because", stall=True), "Yes.")
+    user.pick("Explain this")
+    user.sees("It adds two numbers.")
+    user.type("Why?")
+    user.pick("Send")
+    user.sees("Because")
+    user.pick("Stop the agent")
+    user.sees("> Stopped.")
+
+    user.close()
+    user.start()
+    user.sees("def add")
+    user.pick("Open chat")
+    user.sees("Why?")
+    user.wait(user.is_on_a_blank_line)
+    user.type("Sure?")
+    user.pick("Send")
+    user.sees("Yes.")
+    assert "It adds two numbers." in model.prompt()

@@ -1,0 +1,192 @@
+"""Review, questions, chat and progress through standard LSP alone."""
+
+import re
+import subprocess
+import threading
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent_lsp.editor import ReviewFile, ReviewHunk
+from agent_lsp.text.diff import diff_lines
+from agent_lsp.text.unified import unified_diff
+from tests.editors.plain import code_action_hook  # noqa: F401
+from tests.support.editor import path_of, span, unsupported, until
+from tests.support.model import Say, call, edit, refuse, shell, write
+
+LINES = "".join(f"v{n} = {n}\n" for n in range(40))
+
+
+@pytest.fixture
+def plain(connect, project):
+    project.add({"a.py": LINES})
+
+    async def plain(client=None, **options):
+        editor = await connect(client={"agent": (), **(client or {})}, **options)
+        editor.open("a.py")
+        return editor
+
+    return plain
+
+
+async def shown(editor, suffix):
+    def latest():
+        return [one["uri"] for one in editor.sent("window/showDocument") if one["uri"].endswith(suffix)]
+
+    if (path := path_of((await until(latest))[-1])) not in editor.buffers:
+        editor.open(path)
+    return path
+
+
+async def open_chat(editor):
+    await editor.pick("Open chat", "a.py")
+    return await shown(editor, ".md")
+
+
+async def send(editor, page, message):
+    editor.type(page, 10**6, 0, f"{message}\n")
+    await editor.pick("Send", page)
+
+
+async def test_hunks_are_decided_in_the_diff_which_hides_nothing_and_then_goes(plain, model):
+    model.script(Say(calls=[edit("a.py", "v5 = 5", "five = '\u202e\x1b'"), edit("a.py", "v35 = 35", "last = 1")]))
+    editor = await plain()
+    run, diff = editor.chat(), await shown(editor, ".diff")
+    lines = editor.text(diff).split("\n")
+    assert r"+five = '\u202e\x1b'" in lines
+    await editor.pick("Reject this change", diff, span(lines.index(" v4 = 4")))
+    await editor.pick("Accept this change", diff, span(lines.index("+last = 1")))
+    await run
+    assert editor.text("a.py") == LINES.replace("v35 = 35", "last = 1")
+    await until(lambda: not diff.exists())
+    await editor.pick("Undo the agent's last change", "a.py")
+    await until(lambda: editor.text("a.py") == LINES)
+
+
+async def test_stop_leaves_edits_for_a_later_review_in_an_editor_that_cannot_prompt_or_create(plain, model):
+    model.script(write("new/b.py", "b = 1\n", "create"))
+    editor = await plain({"resourceOperations": []})
+    editor.on_prompt, run = unsupported, editor.chat()
+    await until(lambda: "Pick a code action" in editor.messages())
+    await editor.pick("Stop the agent", "a.py")
+    assert (await run)["stopReason"] == "cancelled" and editor.text("new/b.py") is None
+    await editor.pick("Review the agent's pending changes", "a.py")
+    await editor.pick("Accept all changes", "a.py")
+    await until(lambda: editor.text("new/b.py") == "b = 1\n")
+
+
+@pytest.mark.parametrize("saves", [True, False])
+async def test_a_command_waits_for_a_save(plain, model, saves):
+    model.script(Say(calls=[edit("a.py", "v0 = 0", "zero = 0"), shell("head -1 a.py")]))
+    editor = await plain(approval="yolo")
+    run = editor.chat()
+    await until(lambda: "Save a.py" in editor.messages())
+    editor.save("a.py") if saves else await editor.pick("Run without saving", "a.py")
+    await run
+    assert ("zero = 0" if saves else "v0 = 0") in model.results()[-1]
+
+
+async def test_a_long_command_is_shown_whole_and_eglot_defaults_to_deny(plain, model, project):
+    model.script(shell(f"echo {'a' * 200}; touch ran"))
+    editor = await plain({"name": "Eglot"})
+    run = editor.chat()
+    assert "touch ran" in editor.text(await shown(editor, "question.md")).replace("\n    ↪ ", "")
+    [prompt] = await until(lambda: editor.sent("window/showMessageRequest"))
+    assert prompt["actions"][0]["title"] == "Deny"
+    await editor.pick(f"Deny: echo {'a' * 200}; touch ran", "a.py")
+    await run
+    assert not (project / "ran").exists()
+
+
+async def test_questions_are_answered_by_code_action_or_on_the_page(plain, model):
+    model.script(call("ask_user", question="Which?", options=["red", "blue"]), call("ask_user", question="Why?"), "OK.")
+    editor = await plain()
+    await send(editor, page := await open_chat(editor), "Paint it.")
+    await editor.pick("Answer: blue", page)
+    await until(lambda: "> Why?" in editor.text(page))
+    await send(editor, page, "It is calm.")
+    await until(lambda: "OK." in editor.text(page))
+    assert "blue" in model.results()[0] and "It is calm." in model.results()[1]
+
+
+async def test_steering_and_typing_while_the_answer_streams(plain, model):
+    go_on = threading.Event()
+    model.script(Say("First.", first=lambda: go_on.wait(60)), "Second. " * 50 + "End.")
+    editor = await plain()
+    await send(editor, page := await open_chat(editor), "See @a.py:3-4")
+    await until(lambda: model.requests and "## Agent" in editor.text(page))
+    await send(editor, page, "Be brief.")
+    go_on.set()
+    for letter in "unsent words":
+        editor.type(page, 10**6, 0, letter)
+        await editor.request("agent/status")
+    await until(lambda: "End." in editor.text(page))
+    assert re.search(r"Be brief\.\s+## Agent.*(Second\. ){50}End\.\n\n## You\n\nunsent words$", editor.text(page), re.S)
+    assert "v2 = 2\nv3 = 3\n<" in model.prompt(0) and "Be brief." in model.prompt(1)
+
+
+@pytest.mark.parametrize("saves", [True, False])
+async def test_a_page_resumes_in_a_new_server(plain, model, saves):
+    model.script("It is 42.", "Still 42.")
+    editor = await plain()
+    await send(editor, page := await open_chat(editor), "What is it?")
+    await until(lambda: "It is 42." in editor.text(page))
+    await until(lambda: is_idle(editor))
+    if saves:
+        editor.save(page)
+    editor = await plain()
+    editor.open(page)
+    await until(lambda: "It is 42." in editor.text(page))
+    await send(editor, page, "Sure?")
+    await until(lambda: "Still 42." in editor.text(page))
+    assert "It is 42." in model.prompt() and editor.text(page).count("What is it?") == 1
+
+
+async def is_idle(editor):
+    return not (await editor.request("agent/status"))["running"]
+
+
+async def test_explain_streams_into_a_page(plain, model):
+    model.script("It counts.")
+    editor = await plain()
+    await editor.pick("Explain this", "a.py")
+    page = await shown(editor, ".md")
+    await until(lambda: "Explain this (a.py)\n\n## Agent\n\nIt counts." in editor.text(page))
+
+
+async def test_a_long_error_can_be_read_whole(plain, model):
+    model.script(refuse(400, "Something is wrong. " * 8 + "The end."))
+    editor = await plain()
+    await editor.pick("Refactor this", "a.py")
+    await editor.pick("Show the agent's whole message", "a.py")
+    assert "The end." in editor.text(await shown(editor, ".md"))
+
+
+async def test_progress_can_cancel_an_action(plain, model):
+    model.script(Say("Hm", stall=True))
+    editor = await plain()
+    await editor.pick("Refactor this", "a.py")
+    begin = (await until(lambda: model.requests and editor.sent("$/progress")))[0]
+    assert begin["value"]["cancellable"]
+    editor.notify("window/workDoneProgress/cancel", {"token": begin["token"]})
+    await until(lambda: editor.sent("$/progress")[-1]["value"]["kind"] == "end" and "Stopped." in editor.messages())
+
+
+TEXTS = st.lists(st.sampled_from(["a", "b", "c", "d", "", "-- x"]), min_size=1, max_size=30).map("\n".join)
+
+
+@settings(max_examples=200)
+@given(before=TEXTS, after=TEXTS)
+def test_git_applies_the_diff(tmp_path, before, after):
+    old = before.split("\n")
+    hunks = [
+        ReviewHunk(id="h", range=span(0), new_text="", line=start, old_lines=old[start:end], new_lines=list(new))
+        for start, end, new in diff_lines(old, after.split("\n"))
+    ]
+    file = ReviewFile(uri="", path="f", kind="edit", before=before, after=after, hunks=hunks)
+    (tmp_path / "f").write_bytes(before.encode())
+    if hunks:
+        diff = "".join(f"{line.text}\n" for line in unified_diff(file))
+        subprocess.run(["git", "apply", "--whitespace=nowarn"], input=diff.encode(), cwd=tmp_path, check=True)
+    assert (tmp_path / "f").read_bytes() == after.encode()
