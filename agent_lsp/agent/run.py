@@ -119,6 +119,8 @@ class Run:
         if shown:
             used = reply.usage.input_tokens + reply.usage.output_tokens
             reply.usage.context_percent = round(100 * (used or self.session.conversation.tokens) / self.window, 1)
+        if not self.turns:  # not sooner, to keep it off the way to the request
+            self.session.mark_latest()
         self.turns += 1
         self.usage += reply.usage
         self.session.usage += reply.usage
@@ -223,6 +225,7 @@ class Run:
         self._store_session()
         if not any(message.metadata.run_id == self.id for message in reversed(session.history)):  # it was never sent
             session.add(Message(role="user", content=self.task.message, metadata=Metadata(run_id=self.id)))
+        session.mark_latest()
         session.store_pending(self.id)
         self.news += filter(None, [await self.flusher.news(urgent_only=False)])
         self.pass_on()

@@ -36,7 +36,7 @@ class Session:
         self.store = store
         self.history: list[Message] = []
         self.conversation = Conversation([])
-        self.choices = Choices()
+        self.choices, self._stored_choices = Choices(), Choices()
         self.approval: Approval | None = None  # never stored: a resumed session must not come back as yolo unnoticed
         self.files = Changeset(workspace)
         self.pending_run_id = ""
@@ -63,13 +63,17 @@ class Session:
         return session
 
     def save(self, first_words: str) -> None:
-        """Store the choices, and mark the session as the latest. Its title is how it began."""
-        choices = self.choices.model_dump_json(exclude_none=True)
+        """Store a new session, or a change of its choices. Its title is how it began."""
         if not self.history:
             title = " ".join(first_words[: _TITLE_LENGTH * 4].split())
             title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
-            self.store.save_session(self.id, title, choices)
-        self.store.touch_session(self.id, choices)
+            self.store.save_session(self.id, title, self.choices.model_dump_json(exclude_none=True))
+        if self.choices != self._stored_choices:
+            self.mark_latest()
+
+    def mark_latest(self) -> None:
+        self.store.touch_session(self.id, self.choices.model_dump_json(exclude_none=True))
+        self._stored_choices = self.choices.model_copy()
 
     def add(self, message: Message) -> None:
         self.store.append(self.id, len(self.history), message)

@@ -1,7 +1,6 @@
 """The server's process: its two streams, and its end."""
 
 import asyncio
-import gc
 import json
 import logging
 import os
@@ -41,7 +40,6 @@ def serve() -> None:
         print("agent-lsp is waiting for an editor to speak LSP. For the terminal, see `agent-lsp --help`.")
     start_logging()
     logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it would log params, and so keys
-    gc.freeze()
     status = asyncio.new_event_loop().run_until_complete(_serve(reading, writing))
     os._exit(status)  # a thread that is still parsing or importing must not keep the process alive
 

@@ -27,6 +27,7 @@ def run(argv: list[str]) -> int:
         module, _, name = flags.handler.partition(":")
         handler = getattr(import_module(f"agent_lsp.terminal.{module}"), name)
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
         return perform(handler, flags)
     except KeyboardInterrupt:

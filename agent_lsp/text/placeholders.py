@@ -11,7 +11,7 @@ from functools import cache
 from itertools import takewhile
 from typing import Literal
 
-from agent_lsp.text.diff import common_ends, diff_lines
+from agent_lsp.text.diff import common_ends, diff_lines, split_both
 
 _MAX_LINE_CHARS = 200
 _MANY_LINES = 3
@@ -73,7 +73,7 @@ def _regex(source: str) -> re.Pattern[str]:
 
 def find_placeholder(before: str, after: str) -> str | None:
     """The first line of `after` that stands for text of `before`, which is "" for a new file."""
-    old, new = before.split("\n"), after.split("\n")
+    old, new = split_both(before, after)
     head, tail = common_ends(old, new)
     recounted = Counter(new[head : len(new) - tail]).items() - Counter(old[head : len(old) - tail]).items()
     if not any(_wording(line.strip()) for line, _ in recounted):

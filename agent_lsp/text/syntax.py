@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agent_lsp.text.definitions import definitions
-from agent_lsp.text.diff import Hunk, diff_lines
+from agent_lsp.text.diff import Hunk, diff_lines, split_both
 from agent_lsp.text.languages import Language
 from agent_lsp.text.trees import Node, Tree, lines_of, parse, parse_python
 
@@ -40,7 +40,7 @@ def new_syntax_error(language: Language, before: str, after: str) -> str | None:
     """A sentence on the first syntax error that the change brought, if it brought one."""
     if before == after:
         return None
-    old, new = before.split("\n"), after.split("\n")
+    old, new = split_both(before, after)
     hunks = diff_lines(old, new)
     if len(after) > _SMALL_FILE and all(_harmless(language, old, hunk) for hunk in _joined(old, hunks)):
         return None
