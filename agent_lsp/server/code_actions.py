@@ -59,6 +59,9 @@ class CodeActionMenu:
                 yield _action(offer.title, FIX, RUN_ACTION, fixing) | {"diagnostics": [offer.diagnostic]}
             elif not unprompted:
                 yield _action(offer.title, REWRITE, RUN_ACTION, {"action": offer.action, **argument})
+                # With nothing selected, eglot sends the whole block that starts at the cursor.
+                if offer.action == "document" and place.start != place.end and self._plain.client.name == "eglot":
+                    yield _action("Document this file", REWRITE, RUN_ACTION, {"action": "document", "uri": uri})
         if not self._plain.client.has_panel and not unprompted:
             yield _action("Open chat", REWRITE, RUN_ACTION, {"action": "chat", **argument})
 

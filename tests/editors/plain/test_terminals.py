@@ -36,7 +36,7 @@ def saved(user, name, holds):
 
 
 def test_document_review_undo_and_fix(user, model):
-    model.script(DOCS, DOCS, edit("calc.py", "BUG", "2"), "Mended.")
+    model.script(DOCS, DOCS, edit("calc.py", "BUG", "2"))
     user.pick("Document this file")
     user.sees('+    """Halve a number."""')
     user.pick("Accept this change")  # in Helix from the diff, elsewhere from the file
@@ -57,7 +57,8 @@ def test_document_review_undo_and_fix(user, model):
     user.go_to_line(18)
     user.pick("Fix: ")
     user.pick("Accept all changes")
-    user.sees("Mended.")
+    user.sees_no("review.diff")
+    user.sees("a / 2")
     assert "BUG is undefined" in model.prompt(2)
     saved(user, "calc.py", lambda text: "a / 2" in text)
 

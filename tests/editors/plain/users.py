@@ -175,15 +175,19 @@ class Emacs(User):
         return [emacs(), "-nw", "-Q", "--eval", own, "-l", EDITORS / "emacs/init.el", "calc.py"]
 
     def try_to_pick(self, title):
-        self.keys("C-c", "a", "?")
-        self.sees("possible completion")
-        found = title in self.screen
+        def listed():  # asked for again and again, since a diff that opens can take the list's window
+            self.keys("?")
+            return "possible completion" in (screen := self.screen) and screen
+
+        self.keys("C-c", "a")
+        self.sees("Agent (default")
+        found = title in self.wait(listed)
         if found:
             self.literally(title.replace(" ", "\x11 "))  # C-q, since a space would complete
             self.keys("Tab", "Enter")
         else:
             self.keys("C-]")
-        self.sees_no("possible completion")
+        self.sees_no("Agent (default")
         return found
 
     def type(self, text):
