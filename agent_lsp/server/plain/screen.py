@@ -90,6 +90,8 @@ class Screen:
     async def _show(self, path: Path, at: Position | None, take_focus: bool) -> None:
         selection = {"selection": Range(start=at, end=at)} if at else {}
         params = {"uri": self._workspace.uri(path), "takeFocus": take_focus, **selection}
+        if self._client.name == "eglot" and not take_focus:  # it takes `false` for true
+            del params["takeFocus"]
         with suppress(TimeoutError):
             await asyncio.wait_for(self._connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params), _SHOWING_TIME)
 

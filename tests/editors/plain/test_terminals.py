@@ -39,6 +39,7 @@ def test_document_review_undo_and_fix(user, model):
     model.script(DOCS, DOCS, edit("calc.py", "BUG", "2"))
     user.pick("Document this file")
     user.sees('+    """Halve a number."""')
+    user.wait(lambda: ("Add two" if isinstance(user, Helix) else "def add") in user.line_at_cursor)
     user.pick("Accept this change")  # in Helix from the diff, elsewhere from the file
     user.sees("Changes left: 1")
     user.pick("Reject all changes")

@@ -71,9 +71,12 @@ class User:
     def sees_no(self, text):
         self.wait(lambda: text not in self.screen)
 
+    @property
+    def line_at_cursor(self):
+        return self.screen.split("\n")[int(self._run("display-message", "-p", "#{cursor_y}"))]
+
     def is_on_a_blank_line(self):
-        row = int(self._run("display-message", "-p", "#{cursor_y}"))
-        return not re.search(r"[A-Za-z#]", self.screen.split("\n")[row])
+        return not re.search(r"[A-Za-z#]", self.line_at_cursor)
 
     def pick(self, title):
         """Opens the menu again and again, until it offers the action."""
