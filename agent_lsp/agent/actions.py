@@ -77,7 +77,6 @@ async def _document(run: Run, path: Path, language: Language, lines: range | Non
     if run.approval == "readOnly":
         raise ToolError("Documenting edits the file, but `approval` is readOnly. Choose another approval mode.")
     found = await existing_text(files, path, writing=True)
-    session.save(run.task.message)
     session.add(Message(role="user", content=run.task.message, metadata=Metadata(run_id=run.id, attached=[name])))
     documented = await document(found.text, name, language, lines, run.provider.info, run.complete, reporter.progress)
     if documented.text != found.text:

@@ -135,7 +135,9 @@ class CallHost:
         named = []
         if permission:
             named = [path for path, now in (await flusher.unsaved()).items() if now.users_unsaved and not now.diverged]
-            also = f"\nThis first saves your unsaved changes in {', '.join(map(name, named))}." if named else ""
+            also = (
+                f"\nA yes also has your unsaved changes in {', '.join(map(name, named))} saved first." if named else ""
+            )
             await self.permit(replace(permission, question=permission.question + also))
         if unsaved := await flusher.save(named):
             self._run.news.append(f"Not saved, so the command saw older text: {', '.join(map(name, unsaved))}.")

@@ -130,12 +130,12 @@ class Anthropic(RemoteProvider):
             stream=True,
             max_tokens=limit,
             system=request.system.strip() and [system],
-            tools=[described(tool, "input_schema") for tool in request.tools],
             cache_control=_CACHE,
             stop_sequences=[stop for stop in request.stop if stop.strip()],
             **self._thinking(limit),
         )
-        return with_array(self.accepted(fields), "messages", self.turns(request.messages, _OPENINGS))
+        tools = self.encoded_tools(request, lambda tool: described(tool, "input_schema"))
+        return with_array(self.accepted(fields), "messages", self.turns(request.messages, _OPENINGS), tools)
 
     def items(self, message: Message) -> list[Json]:
         if message.role == "tool":

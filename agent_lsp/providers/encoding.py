@@ -28,10 +28,10 @@ def encode_items(items: list[Json]) -> bytes:
     return encode(items)[1:-1]
 
 
-def with_array(fields: Json, name: str, items: Iterable[bytes]) -> bytes:
-    """An object of `fields`, which must not be empty, and of an array of encoded items."""
+def with_array(fields: Json, name: str, items: Iterable[bytes], tools: bytes = b"") -> bytes:
+    """An object of `fields`, which must not be empty, of any encoded `tools`, and of an array of encoded items."""
     parts = list(filter(None, items)) or [b""]
-    parts[0] = b'%b,"%b":[%b' % (encode(fields)[:-1], name.encode(), parts[0])
+    parts[0] = b'%b%b,"%b":[%b' % (encode(fields)[:-1], tools and b',"tools":[%b]' % tools, name.encode(), parts[0])
     parts[-1] += b"]}"
     return b",".join(parts)  # the only copy that is made of a long history
 

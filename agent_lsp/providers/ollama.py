@@ -8,7 +8,7 @@ from agent_lsp.providers.encoding import Json, encode, encode_items, present, wi
 from agent_lsp.providers.faults import Fault, from_error
 from agent_lsp.providers.reader import DraftCall, Reader
 from agent_lsp.providers.remote import LOOKUP_SILENCE, RemoteProvider
-from agent_lsp.providers.schemas import described
+from agent_lsp.providers.schemas import as_function
 
 # Ollama's own 4,096 tokens are too few for an agent, and a model's whole window can take more memory than its weights.
 USUAL_WINDOW = 32_768
@@ -70,9 +70,9 @@ class Ollama(RemoteProvider):
             [message] = request.messages
             images = self.takes_images and [image.data for image in message.images or ()]
             return encode(fields | {"prompt": message.model_text} | present(images=images))
-        tools = [{"type": "function", "function": described(tool)} for tool in request.tools]
+        tools = self.encoded_tools(request, as_function)
         system = encode_items([{"role": "system", "content": request.system}]) if request.system else b""
-        return with_array(fields | present(tools=tools), "messages", [system, *map(self.encoded, request.messages)])
+        return with_array(fields, "messages", [system, *map(self.encoded, request.messages)], tools)
 
     def items(self, message: Message) -> list[Json]:
         calls = [

@@ -8,7 +8,7 @@ from agent_lsp.providers.encoding import Json, data_url, encode, encode_items, p
 from agent_lsp.providers.faults import Fault, from_error
 from agent_lsp.providers.reader import DraftCall, Finish, Reader
 from agent_lsp.providers.remote import RemoteProvider
-from agent_lsp.providers.schemas import described
+from agent_lsp.providers.schemas import as_function
 from agent_lsp.providers.streams import DONE
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
@@ -122,7 +122,6 @@ class OpenAIChat(RemoteProvider):
             model=model,
             stream=True,
             stream_options={"include_usage": True},
-            tools=[{"type": "function", "function": described(tool)} for tool in request.tools],
             stop=list(request.stop[:4]),
             prompt_cache_key=self.endpoint.provider == "openai" and request.session_id,
             **{self._limit_field: self.output_limit(request)},
@@ -130,7 +129,8 @@ class OpenAIChat(RemoteProvider):
         fields |= {**self._effort(), **vendor.extra_body, **(vendor.claude_body if "claude" in model else {})}
         system = encode_items([{"role": "system", "content": request.system}]) if request.system else b""
         messages = _alternating(request.messages) if self._alternates else request.messages
-        return with_array(self.accepted(fields), "messages", [system, *map(self.encoded, messages)])
+        tools = self.encoded_tools(request, as_function)
+        return with_array(self.accepted(fields), "messages", [system, *map(self.encoded, messages)], tools)
 
     def items(self, message: Message) -> list[Json]:
         if message.role == "tool":

@@ -88,18 +88,17 @@ class OpenAIResponses(RemoteProvider):
     def body(self, request: Request) -> bytes:
         limit = self.output_limit(request)
         # Without `strict: false` the server rewrites a schema so that every argument is required.
-        tools = [{"type": "function", **described(tool), "strict": False} for tool in request.tools]
+        tools = self.encoded_tools(request, lambda tool: {"type": "function", **described(tool), "strict": False})
         fields = present(
             model=self.endpoint.model,
             stream=True,
             instructions=request.system,
-            tools=tools,
             reasoning=present(effort=self.endpoint.effort, summary=self.endpoint.effort != "none" and "auto"),
             include=["reasoning.encrypted_content"],
             prompt_cache_key=request.session_id,
             max_output_tokens=limit and max(limit, FEWEST_OUTPUT_TOKENS),
         )
-        return with_array(self.accepted(fields) | {"store": False}, "input", map(self.encoded, request.messages))
+        return with_array(self.accepted(fields) | {"store": False}, "input", map(self.encoded, request.messages), tools)
 
     def items(self, message: Message) -> list[Json]:
         if message.role == "tool":

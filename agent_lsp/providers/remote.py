@@ -5,15 +5,15 @@ import math
 import random
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from itertools import groupby
 from operator import itemgetter
 
 from agent_lsp.errors import ContextOverflow
-from agent_lsp.messages import Message
+from agent_lsp.messages import Message, ToolSpec
 from agent_lsp.providers.base import Listener, ModelInfo, Reply, Request
-from agent_lsp.providers.encoding import Json, encode_items
+from agent_lsp.providers.encoding import Json, encode, encode_items
 from agent_lsp.providers.faults import Fault, dropped
 from agent_lsp.providers.prices import Tariff
 from agent_lsp.providers.reader import Reader
@@ -142,6 +142,12 @@ class RemoteProvider(ABC):
         if data is None:
             data = message.encoded[self._cache_key] = encode_items(self.items(message))
         return data
+
+    def encoded_tools(self, request: Request, describe: Callable[[ToolSpec], Json]) -> bytes:
+        for tool in request.tools:
+            if self._cache_key not in tool.encoded:
+                tool.encoded[self._cache_key] = encode(describe(tool))
+        return b",".join([tool.encoded[self._cache_key] for tool in request.tools])
 
     def turns(self, messages: Sequence[Message], openings: dict[str, bytes]) -> Iterator[bytes]:
         """For APIs whose items are parts of a turn: neighbours with the same opening share one turn."""

@@ -13,6 +13,10 @@ def described(tool: ToolSpec, schema_field: str = "parameters") -> Json:
     return {"name": tool.name, "description": tool.description, schema_field: _self_contained(tool.parameters)}
 
 
+def as_function(tool: ToolSpec) -> Json:
+    return {"type": "function", "function": described(tool)}
+
+
 def _self_contained(schema: Json) -> Json:
     """One object schema, with references written out and no choice at its top. The tool still checks its arguments."""
     if "$defs" in schema or "definitions" in schema:

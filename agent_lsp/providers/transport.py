@@ -139,12 +139,16 @@ def _system_trust() -> ssl.SSLContext:
 
 
 def _request(url: httpx.URL, headers: Mapping[str, str], body: bytes | None, silence: float) -> httpx.Request:
-    headers = {**_HEADERS, **headers}
+    headers = {"Host": url.netloc.decode(), **_HEADERS, **headers}
+    if body is not None:
+        headers["Content-Length"] = str(len(body))
     if url.userinfo:
         headers.setdefault("Authorization", "Basic " + b64encode(f"{url.username}:{url.password}".encode()).decode())
     timeout = {"connect": min(CONNECT_SECONDS, silence), "read": silence, "write": silence}
     method = "GET" if body is None else "POST"
-    return httpx.Request(method, url, headers=headers, content=body, extensions={"timeout": timeout})
+    return httpx.Request(
+        method, url, headers=headers, stream=httpx.ByteStream(body or b""), extensions={"timeout": timeout}
+    )
 
 
 async def _read(chunks: AsyncIterator[bytes], limit: int) -> bytes:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.editors.plain import code_action_hook  # noqa: F401
 from tests.support.editor import span, until
 
 CODE = "x = 0\n" * 400 + "def half(a):\n    b = a\n    return b / BUG\n" + "y = 0\n" * 400

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from agent_lsp.editor import ReviewFile, ReviewHunk
 from agent_lsp.text.diff import diff_lines
 from agent_lsp.text.unified import unified_diff
-from tests.editors.plain import code_action_hook  # noqa: F401
 from tests.support.editor import path_of, span, unsupported, until
 from tests.support.model import Say, call, edit, refuse, shell, write
 

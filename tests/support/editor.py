@@ -23,6 +23,9 @@ def _make_converter():
     converter = get_converter()
     for message_type in (JsonRPCRequestMessage, JsonRPCNotification, JsonRPCResponseMessage):
         converter.register_structure_hook(message_type, lambda fields, cls: cls(**fields))
+    # lsprotocol takes a CodeAction that has a `command` for a Command.
+    action = lsp.Command | lsp.CodeAction
+    converter.register_structure_hook(action, lambda fields, _: converter.structure(fields, lsp.CodeAction))
     return converter
 
 

@@ -172,10 +172,11 @@ class Emacs(User):
         if not (clone := self.home / "src/agent-lsp").exists():
             clone.parent.mkdir()
             clone.symlink_to(programs.ROOT)
-        own = f"""(progn (setq native-comp-jit-compilation nil) (require 'eglot)
+        own = f"""(progn (require 'eglot)
                          (add-to-list 'eglot-server-programs '(python-mode "{LINTER[0]}" "{LINTER[1]}"))
                          (add-hook 'python-mode-hook 'eglot-ensure))"""
-        return [emacs(), "-nw", "-Q", "--eval", own, "-l", EDITORS / "emacs/init.el", "calc.py"]
+        no_compiler = "(setq native-comp-jit-compilation nil)"  # its processes would outlive the test
+        return [emacs(), "-nw", "-Q", "--eval", no_compiler, "--eval", own, "-l", EDITORS / "emacs/init.el", "calc.py"]
 
     def try_to_pick(self, title):
         def listed():  # asked for again and again, since a diff that opens can take the list's window
