@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 # The best alignment takes a bit for each pair of lines. Past this many pairs a banded one is used.
 _MAX_EXACT_PAIRS = 100_000_000
+_SLICE = 16_384  # items compared at once: few enough to stay in the cache
 _LONG_RUN = 1000  # so many equal lines around a unique one are matched without more ado
 _MAX_REALIGNED_LINES = 2000  # the time for a second alignment grows with the changed lines
 
@@ -31,7 +32,7 @@ def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     def longest(limit: int, from_end: bool) -> int:
         low, high = 0, limit
         while low < high:  # slices are compared in C, which beats a loop over the items
-            middle = (low + high + 1) // 2
+            middle = min((low + high + 1) // 2, low + _SLICE)
             if from_end:
                 equal = old[len(old) - middle : len(old) - low] == new[len(new) - middle : len(new) - low]
             else:

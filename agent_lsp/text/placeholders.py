@@ -11,7 +11,7 @@ from functools import cache
 from itertools import takewhile
 from typing import Literal
 
-from agent_lsp.text.diff import common_ends, diff_lines, split_both
+from agent_lsp.text.diff import changed_part, common_ends, diff_lines, split_both
 
 _MAX_LINE_CHARS = 200
 _MANY_LINES = 3
@@ -73,11 +73,12 @@ def _regex(source: str) -> re.Pattern[str]:
 
 def find_placeholder(before: str, after: str) -> str | None:
     """The first line of `after` that stands for text of `before`, which is "" for a new file."""
-    old, new = split_both(before, after)
-    head, tail = common_ends(old, new)
-    recounted = Counter(new[head : len(new) - tail]).items() - Counter(old[head : len(old) - tail]).items()
+    _, old_part, new_part = changed_part(before, after)
+    recounted = Counter(new_part.split("\n")).items() - Counter(old_part.split("\n")).items()
     if not any(_wording(line.strip()) for line, _ in recounted):
         return None  # the usual case, found with no diff
+    old, new = split_both(before, after)
+    head, tail = common_ends(old, new)
     removed = [old[at].strip() for at in _telling_lines(old, head, tail)]
     places = _telling_lines(new, head, tail)
     added = [new[at].strip() for at in places]

@@ -80,12 +80,16 @@ class Screen:
         if self._one_window:
             if self._current == path and self._workplace:
                 self._background.start(self.focus(self._workplace))
-        elif "delete" in self._client.operations and self._workspace.buffers.is_open(path):
-            # An editor that deletes a file closes its window too.
-            edit = {"documentChanges": [{"kind": "delete", "uri": self._workspace.uri(path)}]}
-            closing = self._connection.try_request(lsp.WORKSPACE_APPLY_EDIT, {"edit": edit})
-            return self._background.start(closing).add_done_callback(remove)
+        elif "delete" in self._client.operations:
+            return self._background.start(self._close(path)).add_done_callback(remove)
         return remove()
+
+    async def _close(self, path: Path) -> None:
+        """An editor that deletes a file closes its window too. After a quick answer, it may only just be opening."""
+        buffers = self._workspace.buffers
+        if await buffers.until(lambda: buffers.is_open(path), _SHOWING_TIME):
+            edit = {"documentChanges": [{"kind": "delete", "uri": self._workspace.uri(path)}]}
+            await self._connection.try_request(lsp.WORKSPACE_APPLY_EDIT, {"edit": edit})
 
     async def _show(self, path: Path, at: Position | None, take_focus: bool) -> None:
         selection = {"selection": Range(start=at, end=at)} if at else {}

@@ -59,7 +59,8 @@ def test_document_review_undo_and_fix(user, model):
     user.pick("Fix: ")
     user.pick("Accept all changes")
     user.sees_no("review.diff")
-    user.sees("a / 2")
+    user.sees_no("a / BUG")  # the new text would be no sign, as the proposal's mark shows it too
+    user.sees("Done.")
     assert "BUG is undefined" in model.prompt(2)
     saved(user, "calc.py", lambda text: "a / 2" in text)
 
