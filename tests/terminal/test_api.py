@@ -232,7 +232,7 @@ async def test_leaving_early_ends_the_command_and_the_agent_goes_on(model, way):
 
     async def follow():
         async for event in events:
-            if event.type == "tool_output":
+            if event.type == "tool_output" and not pids:
                 pids.append(event.content)
                 assert agent.status().running
                 if way == "break":
