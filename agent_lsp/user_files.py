@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,8 +49,9 @@ def write_atomically(path: Path, data: bytes) -> None:
             path.write_bytes(data)
             return
         if old:
-            with suppress(OSError, AttributeError):  # only root may give a file away, and Windows cannot
-                os.chown(draft, old.st_uid, old.st_gid)
+            if sys.platform != "win32":
+                with suppress(OSError):  # only root may give a file away
+                    os.chown(draft, old.st_uid, old.st_gid)
             shutil.copystat(path, draft)
             os.utime(draft)
         draft.replace(path)

@@ -10,6 +10,7 @@ install("dev")
 run(PROGRAMS / "ruff", "check")
 run(PROGRAMS / "ruff", "format", "--check")
 run(PROGRAMS / "mypy")
+run(PROGRAMS / "mypy", "--platform=win32")  # its branches are never run here
 run(PROGRAMS / "lint-imports")
 if npm := shutil.which("npm"):
     run(npm, "ci", "--no-audit", "--no-fund", folder=ROOT / "editors/vscode")

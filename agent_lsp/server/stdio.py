@@ -52,7 +52,7 @@ async def _serve(reading: int, writing: int) -> int:
     writer = _Writer(writing, ended.set)
     connection.protocol.set_writer(writer)
     _read(reading, _Frames(connection).feed, ended.set)
-    for number in (signal.SIGTERM, signal.SIGINT, *([signal.SIGHUP] if sys.platform != "win32" else [])):
+    for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(ended.set))
     await ended.wait()
     with suppress(TimeoutError):
@@ -128,7 +128,7 @@ class _Writer:
         self._backlog: SimpleQueue[bytes] | None = None
         self._queued = self._sent = 0
         self._direct = sys.platform != "win32" and not os.isatty(stream)
-        if self._direct:
+        if sys.platform != "win32" and self._direct:
             os.set_blocking(stream, False)
 
     def write(self, data: bytes) -> None:

@@ -30,7 +30,7 @@ if sys.platform == "win32":
 
     class ProcessGroup:
         def __init__(self, leader: int) -> None:
-            self._job = win32job.CreateJobObject(None, "")
+            self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value] # a wrong stub
             limits = win32job.QueryInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation)
             limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             win32job.SetInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation, limits)
