@@ -9,7 +9,7 @@ from tests import benchmarks
 from tests.benchmarks import runner
 from tests.benchmarks.cases import CASES
 from tests.benchmarks.install import VERSIONS, install, is_installed
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, neovim
 from tests.support.small_model import small_gguf
 
 
@@ -19,6 +19,8 @@ def main():
         return install(options.install or ["pi"])
     if "embedded" in options.cases:
         small_gguf()  # while there is a network
+    if "neovim" in options.cases and options.peers:
+        neovim()  # likewise
     if options.peers and os.getpid() != 1:
         _start_again_offline()
     if options.peers:
@@ -31,7 +33,8 @@ def _options():
     add, peer = parser.add_argument, {"nargs": "*", "choices": VERSIONS, "metavar": "PEER"}
     add("--install", **peer, help=f"install pi, or these peers, and stop: {', '.join(VERSIONS)}")
     add("--peers", **peer, help="default: all that are installed; with no name, none")
-    add("--cases", nargs="+", choices=CASES, metavar="CASE", help=f"{', '.join(CASES)}; default: all but embedded")
+    on_request = ", ".join(name for name, case in CASES.items() if not case.by_default)
+    add("--cases", nargs="+", choices=CASES, metavar="CASE", help=f"{', '.join(CASES)}; default: all but {on_request}")
     add("--runs", type=int, help="default: 3 for agent-lsp and pi side by side, and 1 for the rest")
     add("--before", metavar="REVISION", help="also measure this git revision of agent-lsp")
     add("--scale", type=float, default=1, help="multiplies every size; targets are judged only at 1")
@@ -49,6 +52,8 @@ def _options():
     options.cases = options.cases or [name for name, case in CASES.items() if case.by_default]
     chosen = filter(is_installed, VERSIONS) if options.peers is None else dict.fromkeys(options.peers)
     options.peers = [name for name in chosen if any(name in CASES[case].peers for case in options.cases)]
+    if "vscode" in options.cases and options.peers:
+        parser.error("vscode needs a network to package the extension, and peers run offline: pass a bare --peers")
     return options
 
 

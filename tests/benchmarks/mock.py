@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import ssl
 import threading
 import time
@@ -19,6 +20,7 @@ from tests.benchmarks import streams
 class Reply:
     pieces: Sequence[str] = ()
     calls: Sequence[tuple[str, dict | str]] = ()
+    pauses: Sequence[float] = (0,)  # it is sent in this many equal parts, each after its seconds
 
 
 @dataclass
@@ -70,7 +72,9 @@ class Mock:
         calls = [(f"call_{number}_{index}", *call) for index, call in enumerate(reply.calls)]
         events = map(str.encode, stream(reply.pieces, calls, number))
         head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
-        return head + b"".join(b"%x\r\n%s\r\n" % (len(event), event) for event in [*events, b""])
+        response = head + b"".join(b"%x\r\n%s\r\n" % (len(event), event) for event in [*events, b""])
+        size = math.ceil(len(response) / len(reply.pauses))
+        return [(pause, response[at * size : (at + 1) * size]) for at, pause in enumerate(reply.pauses)]
 
 
 class MockProcess(BaseManager):
@@ -121,9 +125,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    def _stream(self, request, response):
-        request.replied = time.monotonic()
-        self.wfile.write(response)
+    def _stream(self, request, parts):
+        for pause, part in parts:
+            if pause:
+                time.sleep(pause)
+            request.replied = request.replied or time.monotonic()
+            self.wfile.write(part)
 
     def _send(self, document, status=200):
         data = json.dumps(document).encode()

@@ -27,7 +27,7 @@ class Ours(Agent):
     def __init__(self, name, folder, mock, revision=None):
         """It runs a compiled copy of the work tree or of a git revision, as an installed package would."""
         super().__init__(name, folder, mock)
-        self._build = folder / "build"
+        self.config, self._build = self.home / ".config/agent-lsp/config.toml", folder / "build"
         self._build.mkdir()
         if revision:
             archive = subprocess.check_output(["git", "archive", revision, "agent_lsp"], cwd=ROOT)
@@ -46,7 +46,7 @@ class Ours(Agent):
             contextWindow = {WINDOW}
             {f'toolFormat = "{tool_format}"' if tool_format else ""}
         """
-        write(self.home / ".config/agent-lsp/config.toml", settings)
+        write(self.config, settings)
         return {"PYTHONPATH": str(self._build), "HF_HUB_OFFLINE": "1", "XDG_DATA_HOME": str(data or self.home / "data")}
 
     def command(self):

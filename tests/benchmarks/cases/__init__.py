@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from tests.benchmarks.cases import documenting, editing, interfaces, searching, sessions, turns
+from tests.benchmarks.cases import documenting, editing, interfaces, panels, searching, sessions, turns
 from tests.benchmarks.install import VERSIONS
 
 _ALL = tuple(VERSIONS)
@@ -39,4 +39,6 @@ CASES = {
     "store": Case(sessions.store),
     "soak": Case(sessions.soak),
     "embedded": Case(interfaces.embedded, by_default=False),  # downloads a model
+    "neovim": Case(panels.neovim, by_default=False),
+    "vscode": Case(panels.vscode, by_default=False),
 }
