@@ -39,7 +39,7 @@ class Question(Wire):
     options: list[str] = []  # for a permission: once, always (where it can be remembered), deny
     subject: str | None = None  # what a permission is for, such as the command alone
     always: str | None = None  # what "always" would allow from now on
-    # The answer that a terminal or a script gives without asking, since its user started this run on purpose.
+    # The yes to a confirmation. An unattended run gives it without asking, since its user started it on purpose.
     assumed: str | None = Field(default=None, exclude=True)
 
 

@@ -61,7 +61,8 @@ class Reporter:
         self.emit(NoticeEvent, content=self._mask.text(text))
 
     async def confirm(self, question: str) -> bool:
-        return (await self.ask("question", question, [_CONFIRM, _DECLINE], assumed=_CONFIRM)).answer == _CONFIRM
+        given = await self.ask("question", question, [_CONFIRM, _DECLINE], assumed=_CONFIRM)
+        return (given.answer or "").strip().lower() in (_CONFIRM.lower(), "yes", "y")  # a panel takes typed answers too
 
     async def ask(self, kind: Literal["permission", "question"], text: str, options: list[str], **more: Any) -> Answer:
         question = Question(

@@ -16,6 +16,8 @@ async def ask(screen: Screen, keyboard: Keyboard, question: Question) -> Answer:
     screen.remark(visible(question.question), "yellow")
     if question.kind == "permission":
         return await _permission(screen, keyboard, question)
+    if question.assumed:
+        return Answer(answer=question.assumed if await keyboard.choose("Go ahead?", ["yes", "no"]) == "yes" else None)
     numbered = {str(number): option for number, option in enumerate(question.options, 1)}
     for number, option in numbered.items():
         screen.remark(f"  {number}. {one_line(option, 200)}", "")

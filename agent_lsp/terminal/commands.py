@@ -58,6 +58,16 @@ async def models(shell: Shell) -> int:
     return DONE
 
 
+class _NoDownload(Reporter):
+    """A check must not fetch gigabytes, least of all behind an editor's health page."""
+
+    wanted = False
+
+    async def confirm(self, question: str) -> bool:
+        self.wanted = True
+        return False
+
+
 async def doctor(shell: Shell) -> int:
     project = shell.service.project
 
@@ -80,7 +90,12 @@ async def doctor(shell: Shell) -> int:
     if usable:
         model = loaded.settings.model or EMBEDDED_MODEL
         shell.screen.remark(f"Trying {model}…")
-        findings = await diagnose(project.providers, model, loaded.settings, Reporter(shell.editor, "", ""))
+        download = _NoDownload(shell.editor, "", "")
+        findings = await diagnose(project.providers, model, loaded.settings, download)
+        if download.wanted:
+            findings = [
+                Finding(True, f"{model} is not downloaded yet, so it was not tried. A chat offers the download.")
+            ]
         healthy &= report(*(Finding(one.ok, project.providers.redact(one.text, loaded.settings)) for one in findings))
     return BAD_USAGE if not (usable and defined) else DONE if healthy else FAILED
 

@@ -41,7 +41,7 @@ class TerminalEditor(OnDisk):
             self.transcript.follow(event)
 
     async def ask(self, question: Question) -> Answer:
-        if question.assumed:
+        if question.assumed and (self.unasked or not self.keyboard.present):
             self._screen.remark(f"{question.question} Going ahead; Ctrl-C stops it.", "yellow")
             return Answer(answer=question.assumed)
         if self.keyboard.present:
