@@ -20,6 +20,7 @@ _LONGEST_BLOCK = 4000  # characters; a longer one is printed in parts, which bou
 # The rules that are off would hide text: `List<String>` would lose its second half, and an image its address.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _PARSER.disable(["reference", "image", "entity"])
+_PARSER.disable("newline")  # it would join a paragraph's lines, and drop the indentation of code that has no fence
 
 
 class _Code(CodeBlock):
@@ -52,8 +53,6 @@ class _Block(Markdown):
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)  # a link shows where it leads
         self.parsed = _PARSER.parse(text)
-        for token in (child for parent in self.parsed for child in parent.children or ()):
-            token.type = "hardbreak" if token.type == "softbreak" else token.type
 
 
 class MarkdownStream:

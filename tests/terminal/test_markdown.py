@@ -34,6 +34,11 @@ def test_no_word_is_lost_and_no_control_gets_out(text, size):
     assert not re.search("[\r\x07]|\x1b(?!\\[[0-9;]*m)", printed)
 
 
+def test_code_without_a_fence_keeps_its_lines_and_indentation():
+    code = "def total(prices):\n    if prices:\n        return sum(prices)\n"
+    assert streamed(code, 5)[0] == code
+
+
 def test_a_frame_does_not_grow_with_the_reply():
     for line in ("- item\n", "\n", "x"):
         assert streamed("```\n" + line * (60_000 // len(line)) + "end", 5000)[1] <= 8001
