@@ -10,7 +10,7 @@ from agent_lsp import __version__
 
 _APPROVAL = (
     "default: review edits and ask before commands; acceptEdits: apply edits, ask before commands; "
-    "yolo: ask nothing; readOnly: no writes, no commands"
+    "yolo: apply edits, run commands; readOnly: no writes, no commands"
 )
 
 

@@ -12,7 +12,11 @@ local function run(argument)
   local command = vim.list_extend(vim.list_slice(config.options.cmd), { argument })
   local root = require('agent-lsp.panel').root()
   local done = vim.system(command, { text = true, cwd = root }):wait(PATIENCE_MS)
-  return done.code == 0, vim.trim(done.stdout ~= '' and done.stdout or done.stderr or '')
+  local output = vim.trim(done.stdout ~= '' and done.stdout or done.stderr or '')
+  if done.signal ~= 0 then
+    return false, ('%s\nFIX `agent-lsp %s` did not finish. Run it in a terminal.'):format(output, argument)
+  end
+  return done.code == 0, output
 end
 
 function M.check()
@@ -39,12 +43,12 @@ function M.check()
     vim.health.info('This checks the config files. The `settings` given to setup() override them.')
   end
   local _, report = run('doctor')
-  for _, finding in ipairs(vim.fn.split(report, [[\n\ze\(ok\|FIX\) ]])) do
+  for _, finding in ipairs(vim.fn.split(report, [[\n\ze\(ok\|FIX\|note\) ]])) do
     local passed = finding:match('^ok +(.*)')
     if passed then
       vim.health.ok(passed)
     else
-      vim.health.warn((finding:gsub('^FIX +', '')))
+      vim.health.warn((finding:gsub('^FIX +', ''):gsub('^note +', '')))
     end
   end
 end

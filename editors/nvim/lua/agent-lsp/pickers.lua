@@ -13,7 +13,7 @@ local M = {}
 M.approvals = {
   { name = 'default', description = 'review edits, ask before commands' },
   { name = 'acceptEdits', description = 'apply edits, ask before commands' },
-  { name = 'yolo', description = 'ask nothing' },
+  { name = 'yolo', description = 'apply edits and run commands' },
   { name = 'readOnly', description = 'no edits, no commands' },
 }
 

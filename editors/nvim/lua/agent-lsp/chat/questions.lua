@@ -18,7 +18,7 @@ local function look_of(asked)
     for number, option in ipairs(asked.options) do
       table.insert(lines, ('%d. %s'):format(number, option))
     end
-    local hint = asked.options[1] and 'Send a number, or an answer of your own.' or 'Send your answer.'
+    local hint = asked.options[1] and 'Press i here, and send a number or your own answer.' or 'Press i here to answer.'
     return looks.prompt('The agent asks', table.concat(lines, '\n'), hint)
   end
   local always = vim.list_contains(asked.options, 'always') and { 'always', 'always' } or nil
