@@ -27,10 +27,11 @@ if sys.platform == "win32":
 
     _CREATE_SUSPENDED = 0x4  # so that it starts nothing before it is in the job
     SPAWN_OPTIONS: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW | _CREATE_SUSPENDED}
+    _create_job: Any = win32job.CreateJobObject  # its stub says that it returns nothing
 
     class ProcessGroup:
         def __init__(self, leader: int) -> None:
-            self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value] # a wrong stub
+            self._job = _create_job(None, "")
             limits = win32job.QueryInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation)
             limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             win32job.SetInformationJobObject(self._job, win32job.JobObjectExtendedLimitInformation, limits)
