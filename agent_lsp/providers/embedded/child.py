@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Any, Self
 
+from agent_lsp.children import APART
 from agent_lsp.errors import ProviderError
 from agent_lsp.providers.base import Listener
 from agent_lsp.providers.embedded.machine import NO_INSTRUCTIONS
@@ -36,10 +37,6 @@ class Child:
     @classmethod
     async def start(cls, module: str, **job: Any) -> Self:
         """The job goes by pipe, since other programs can read a command line."""
-        # Ctrl-C in a terminal cancels a run, and must not reach the child.
-        apart: dict[str, Any] = {"start_new_session": True}
-        if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
         # With -P, and away from the workspace, none of the workspace's files can be imported.
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", f"{__package__}.{module}"),
@@ -48,7 +45,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            **apart,
+            **APART,
         )
         child = cls(process)
         child._send(job)

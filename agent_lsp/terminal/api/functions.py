@@ -9,15 +9,12 @@ from contextlib import suppress
 from functools import partial, update_wrapper
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
-from pydantic import BaseModel, Field, PydanticUserError, ValidationError, create_model
+from pydantic import BaseModel, Field, PydanticUserError, create_model
 from pydantic_core import to_json
 
 from agent_lsp.errors import DefinitionError, ToolError
-from agent_lsp.messages import ToolSpec
-from agent_lsp.tools.base import Arguments, Permission, Tool, ToolContext, ToolResult
+from agent_lsp.tools.base import Arguments, Permission, ToolContext, ToolResult, TypedTool
 from agent_lsp.tools.output import LiveOutput, one_line, shorten, visible
-from agent_lsp.tools.schema import compact_schema
-from agent_lsp.wire import explain
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,11 +32,12 @@ class Output:
         self._send(text)
 
 
-class FunctionTool(Tool[BaseModel], Generic[P, R]):
+class FunctionTool(TypedTool[BaseModel], Generic[P, R]):
     """It can still be called as the function."""
 
     def __init__(self, function: Callable[P, R], name: str | None, description: str | None, approval: bool) -> None:
         update_wrapper(self, function)
+        vars(self).pop("spec", None)  # that of a tool which this one wraps
         self.name, self._function, self._approval = name or getattr(function, "__name__", ""), function, approval
         if not _NAME.fullmatch(self.name):
             raise DefinitionError(f"`{self.name}` cannot name a tool. Pass a name of letters, digits and underscores.")
@@ -47,14 +45,14 @@ class FunctionTool(Tool[BaseModel], Generic[P, R]):
             raise DefinitionError(f"The tool {self.name} must return its result. For live output, take an `Output`.")
         # Both run in order and leave pending edits alone; readOnly refuses only `write`.
         self.access = "write" if approval else "ask"
+        self.description = description or inspect.getdoc(function) or self.name
         self._outputs: list[str] = []
         try:
-            self._parameters = create_model(self.name, __base__=Arguments, **self._fields())
-            schema = compact_schema(self._parameters)
+            self.parameters = create_model(self.name, __base__=Arguments, **self._fields())
+            _ = self.spec  # so that a bad parameter is reported where the tool is defined
         except (PydanticUserError, NameError) as error:
             reason = str(error).partition("\n")[0].partition(". Set")[0]
             raise DefinitionError(f"The parameters of the tool {self.name} have no JSON form: {reason}.") from error
-        self._spec = ToolSpec(self.name, description or inspect.getdoc(function) or self.name, schema)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -70,18 +68,6 @@ class FunctionTool(Tool[BaseModel], Generic[P, R]):
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[f"given_{name}"] = Annotated[hint, Field(alias=name)], default
         return fields
-
-    @property
-    def spec(self) -> ToolSpec:
-        return self._spec
-
-    def parse(self, arguments: dict[str, Any]) -> BaseModel:
-        fields = {field.alias: field for field in self._parameters.model_fields.values()}
-        given = {k: v for k, v in arguments.items() if v is not None or (k in fields and fields[k].is_required())}
-        try:
-            return self._parameters.model_validate(given)
-        except ValidationError as error:
-            raise ToolError(f"{explain(error)}. {self.name} takes: {', '.join(map(str, fields))}.") from error
 
     def title(self, arguments: BaseModel) -> str:
         return one_line(self._spelled(arguments))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agent_lsp.children import APART
 from agent_lsp.errors import ToolError
 from agent_lsp.tools.searching.worker import frame
 
@@ -62,10 +63,6 @@ class Pool:
             entry for entry in sys.path if Path(entry).is_absolute() and Path(entry).resolve() not in workspace
         ]
         libraries.append(str(Path(__file__).parents[3]))
-        # Ctrl-C in a terminal cancels a run, and must not reach the child.
-        apart: dict[str, Any] = {"start_new_session": True}
-        if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", "-c", _START, str(os.getpid()), *libraries),
@@ -74,7 +71,7 @@ class Pool:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 limit=sys.maxsize,  # a paused pipe would never report that a killed child has ended
-                **apart,
+                **APART,
             )
         except OSError as error:
             raise ToolError(f"The search's process could not start ({error}). Try again, or use a command.") from error

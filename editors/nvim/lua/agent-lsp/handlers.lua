@@ -20,6 +20,19 @@ local function chat_of(client, params)
   return chats.of_session(client.root_dir, params.sessionId)
 end
 
+--- A handler for a request that stays open until the user answers it in its chat.
+---@param open fun(chat: agent_lsp.Chat, params: any, answer: function): function
+---@return fun(params: any, client: vim.lsp.Client): any
+local function waiting_for_user(open)
+  return function(params, client)
+    return held.hold(client.id, params.requestId, function(answer)
+      local chat = chat_of(client, params)
+      panel.call_for_attention(chat)
+      return open(chat, params, answer)
+    end)
+  end
+end
+
 ---@type table<string, async fun(params: any, client: vim.lsp.Client): any, lsp.ResponseError?>
 local routes = {
   ['agent/event'] = function(event, client)
@@ -34,20 +47,8 @@ local routes = {
       panel.show(chat)
     end
   end,
-  ['agent/ask'] = function(question, client)
-    return held.hold(client.id, question.requestId, function(answer)
-      local chat = chat_of(client, question)
-      panel.call_for_attention(chat)
-      return questions.open(chat, question, answer)
-    end)
-  end,
-  ['agent/review'] = function(params, client)
-    return held.hold(client.id, params.requestId, function(answer)
-      local chat = chat_of(client, params)
-      panel.call_for_attention(chat)
-      return review.open(chat, params, answer)
-    end)
-  end,
+  ['agent/ask'] = waiting_for_user(questions.open),
+  ['agent/review'] = waiting_for_user(review.open),
   ['agent/reviewChanged'] = review.update,
   ['$/cancelRequest'] = function(params, client)
     held.withdraw(client.id, params.id)
